@@ -1,0 +1,110 @@
+//! The objects that a watch has seen. A cache that lacks an object proves nothing (rule 3).
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    convert::Infallible,
+    ops::Bound,
+    sync::Arc,
+};
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::{Key, Object, Sink, Summarize, Watch};
+
+/// One entry's change. The cache already shows it.
+pub struct Change<'a, S> {
+    pub old: Option<&'a Object<S>>,
+    pub new: Option<&'a Object<S>>,
+    /// The object's last state, if a DELETED event removed it. Of a selected watch, that may only mean that it
+    /// no longer matches.
+    pub deleted: Option<&'a Object<S>>,
+    /// A list showed the change; no event did.
+    pub listed: bool,
+}
+
+pub struct Cache<S> {
+    watch: Watch,
+    objects: RwLock<BTreeMap<Key, Arc<Object<S>>>>,
+}
+
+impl<S: Summarize> Cache<S> {
+    pub fn new(watch: Watch) -> Self {
+        Self { watch, objects: RwLock::default() }
+    }
+
+    pub fn watch(&self) -> &Watch {
+        &self.watch
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Arc<Object<S>>> {
+        self.objects.read().get(key).cloned()
+    }
+
+    /// The objects whose `namespace/name`, or `/name`, starts with `prefix`.
+    pub fn starting_with(&self, prefix: &str) -> Vec<Arc<Object<S>>> {
+        let objects = self.objects.read();
+        let from_prefix = objects.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        from_prefix.take_while(|(key, _)| key.as_str().starts_with(prefix)).map(|(_, object)| object.clone()).collect()
+    }
+
+    /// Keeps the cache current until dropped. A relist changes it in place, and never empties it.
+    pub async fn run(&self, on_change: impl Fn(Change<'_, S>) + Send + Sync) -> Infallible {
+        self.watch.run(&Filler { cache: self, on_change, unlisted: Mutex::default() }).await
+    }
+}
+
+struct Filler<'a, S, F> {
+    cache: &'a Cache<S>,
+    on_change: F,
+    /// What the cache held when the list started, and the list has not shown yet.
+    unlisted: Mutex<HashSet<Key>>,
+}
+
+impl<S: Summarize, F: Fn(Change<'_, S>)> Filler<'_, S, F> {
+    fn store(&self, object: Object<S>, listed: bool) {
+        let new = Arc::new(object);
+        let old = {
+            let mut objects = self.cache.objects.write();
+            // Removing first lets the entry share the new object's key.
+            let old = objects.remove(&new.key);
+            objects.insert(new.key.clone(), new.clone());
+            old
+        };
+        if !listed {
+            self.cache.watch.advance(new.version);
+        }
+        (self.on_change)(Change { old: old.as_deref(), new: Some(&new), deleted: None, listed });
+    }
+}
+
+impl<S: Summarize, F: Fn(Change<'_, S>) + Send + Sync> Sink for Filler<'_, S, F> {
+    type Summary = S;
+
+    fn list_started(&self) {
+        *self.unlisted.lock() = self.cache.objects.read().keys().cloned().collect();
+    }
+
+    fn listed(&self, object: Object<S>) {
+        self.unlisted.lock().remove(&object.key);
+        if self.cache.get(&object.key).is_none_or(|held| held.version != object.version || held.uid != object.uid) {
+            self.store(object, true);
+        }
+    }
+
+    fn list_ended(&self) {
+        for key in std::mem::take(&mut *self.unlisted.lock()) {
+            let old = self.cache.objects.write().remove(&key);
+            (self.on_change)(Change { old: old.as_deref(), new: None, deleted: None, listed: true });
+        }
+    }
+
+    fn changed(&self, object: Object<S>) {
+        self.store(object, false);
+    }
+
+    fn deleted(&self, last: Object<S>) {
+        let old = self.cache.objects.write().remove(&last.key);
+        self.cache.watch.advance(last.version);
+        (self.on_change)(Change { old: old.as_deref(), new: None, deleted: Some(&last), listed: false });
+    }
+}

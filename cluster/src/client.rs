@@ -1,0 +1,206 @@
+//! Requests to one server, each with a rate limit, a deadline and a size cap.
+
+use std::{fmt::Write as _, num::NonZeroU32, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use http::{Method, Request, Response, header};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Incoming;
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use tokio::sync::Mutex;
+
+use crate::{
+    Class, Error, Key, Object, Resource, Summarize,
+    resource::escape,
+    transport::{Lane, Transport},
+};
+
+const DEADLINE: Duration = Duration::from_secs(30);
+const MAX_REPLY_MIB: usize = 32;
+const PAGE: usize = 500;
+const MAX_PAGES: usize = 2000;
+const MAX_LISTED: usize = PAGE * MAX_PAGES;
+
+/// Which objects of a resource to list or watch. Empty means all.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Selector {
+    pub namespace: String,
+    pub labels: String,
+    pub fields: String,
+}
+
+impl Selector {
+    pub(crate) fn path(&self, resource: &Resource, query: &str) -> Result<String, Error> {
+        let mut path = format!("{}?{query}", resource.collection_path(&self.namespace)?);
+        for (name, value) in [("labelSelector", &self.labels), ("fieldSelector", &self.fields)] {
+            if !value.is_empty() {
+                let _ = write!(path, "&{name}={}", escape(value));
+            }
+        }
+        Ok(path)
+    }
+}
+
+pub(crate) struct Call<'a> {
+    pub method: Method,
+    pub path: String,
+    pub body: Option<&'a Value>,
+    /// The object that a NotFound must name to prove its absence.
+    pub name: &'a str,
+    pub secret: bool,
+}
+
+impl Call<'_> {
+    pub(crate) fn get(path: String) -> Self {
+        Self { method: Method::GET, path, body: None, name: "", secret: false }
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMetadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageMetadata {
+    resource_version: String,
+    #[serde(default, rename = "continue")]
+    next: String,
+}
+
+impl PageMetadata {
+    fn version(&self) -> Result<u64, Error> {
+        self.resource_version.parse().map_err(|_| Error::Decode(serde::de::Error::missing_field("resourceVersion")))
+    }
+}
+
+pub struct Client {
+    transport: Transport,
+    /// The lock is first come, first served, so each caller's share of the rate is its share of the callers.
+    limiter: Mutex<DefaultDirectRateLimiter>,
+}
+
+impl Client {
+    /// Connects when it is first used.
+    pub fn new(config: Arc<kube::Config>, qps: NonZeroU32) -> Self {
+        Self { transport: Transport::new(config), limiter: Mutex::new(RateLimiter::direct(Quota::per_second(qps))) }
+    }
+
+    /// A live read. `None` is proof of absence (rule 3): a NotFound that names this very object.
+    pub async fn get<S: Summarize>(&self, resource: &Resource, key: &Key) -> Result<Option<Object<S>>, Error> {
+        match self.call(&Call { name: key.name(), ..Call::get(resource.object_path(key)?) }).await {
+            Ok(body) => Object::parse(&body).map(Some),
+            Err(error) if error.class() == Class::Absent => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// A live list, a page at a time. `each` gets every object, or why it cannot be read. Returns the list's version.
+    pub async fn list<S: Summarize>(
+        &self,
+        resource: &Resource,
+        selector: &Selector,
+        mut each: impl FnMut(Result<Object<S>, Error>),
+    ) -> Result<u64, Error> {
+        let (mut limit, mut next, mut asked) = (PAGE, String::new(), 0);
+        while asked < MAX_LISTED {
+            let path = selector.path(resource, &format!("limit={limit}&continue={}", escape(&next)))?;
+            let body = match self.call(&Call::get(path)).await {
+                Err(Error::TooLarge(_)) if limit > 1 => {
+                    limit = limit.div_ceil(8);
+                    continue;
+                }
+                reply => reply?,
+            };
+            let page: Page = serde_json::from_slice(&body).map_err(Error::Decode)?;
+            let items = page.items.unwrap_or_default();
+            asked += limit.max(items.len());
+            for item in items {
+                each(Object::parse(item.get().as_bytes()));
+                tokio::task::coop::consume_budget().await;
+            }
+            if page.metadata.next.is_empty() {
+                return page.metadata.version();
+            }
+            next = page.metadata.next;
+        }
+        Err(Error::TooLarge(format!("{MAX_LISTED} objects")))
+    }
+
+    /// The version that the server's storage is at now.
+    pub(crate) async fn version(&self, resource: &Resource) -> Result<u64, Error> {
+        let body = self.call(&Call::get(Selector::default().path(resource, "limit=1")?)).await?;
+        serde_json::from_slice::<Page>(&body).map_err(Error::Decode)?.metadata.version()
+    }
+
+    /// Whether these credentials may do `verb` to a resource, given as `plural` or `plural/subresource`.
+    pub async fn may(&self, verb: &str, group: &str, resource: &str, namespace: &str) -> Result<bool, Error> {
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let review = json!({"spec": {"resourceAttributes": {
+            "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace,
+        }}});
+        let path = Resource::of::<SelfSubjectAccessReview>().collection_path("")?;
+        let reply = self.call(&Call { method: Method::POST, body: Some(&review), ..Call::get(path) }).await?;
+        Ok(serde_json::from_slice::<Value>(&reply).map_err(Error::Decode)?["status"]["allowed"] == true)
+    }
+
+    /// Waits for this client's rate limit to allow one more request.
+    pub(crate) async fn turn(&self) {
+        self.limiter.lock().await.until_ready().await;
+    }
+
+    pub(crate) async fn call(&self, call: &Call<'_>) -> Result<Bytes, Error> {
+        self.turn().await;
+        self.call_now(call).await
+    }
+
+    pub(crate) async fn call_now(&self, call: &Call<'_>) -> Result<Bytes, Error> {
+        within(DEADLINE, async {
+            let (body, _lane) = self.open(call).await?;
+            read(body).await
+        })
+        .await
+    }
+
+    /// Sends a request, and returns the unread body of a successful reply.
+    pub(crate) async fn open(&self, call: &Call<'_>) -> Result<(Incoming, Arc<Lane>), Error> {
+        let content_type =
+            if call.method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let request = Request::builder()
+            .method(&call.method)
+            .uri(&call.path)
+            .header(header::ACCEPT, "application/json")
+            .header(header::CONTENT_TYPE, content_type)
+            .body(Full::from(call.body.map(serde_json::to_vec).transpose().map_err(Error::Decode)?.unwrap_or_default()))
+            .map_err(|_| Error::BadName)?;
+        let (response, lane) = self.transport.send(request).await?;
+        if response.status().is_success() {
+            return Ok((response.into_body(), lane));
+        }
+        let (code, retry_after) = (response.status().as_u16(), retry_after(&response));
+        let body = read(response.into_body()).await?;
+        Err(Error::from_reply(code, retry_after, &body, call.name, call.secret))
+    }
+}
+
+fn retry_after(response: &Response<Incoming>) -> Option<Duration> {
+    response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
+}
+
+async fn read(body: Incoming) -> Result<Bytes, Error> {
+    match Limited::new(body, MAX_REPLY_MIB << 20).collect().await {
+        Ok(whole) => Ok(whole.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge(format!("{MAX_REPLY_MIB} MiB"))),
+        Err(error) => Err(Error::transport(&*error)),
+    }
+}
+
+pub(crate) async fn within<T>(deadline: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    tokio::time::timeout(deadline, work).await.unwrap_or(Err(Error::Deadline(deadline)))
+}

@@ -1,0 +1,30 @@
+//! One Kubernetes API server. Nothing here knows of pairs.
+//!
+//! ```text
+//! transport ── Client ──┬── Watch ──▶ Cache ──▶ Change     what the server has
+//!                       ├── get, list                      live reads; the only proof of absence
+//!                       └── Write                          every one carries its preconditions
+//! ```
+//!
+//! Objects travel as compressed JSON, so that fields which Sublet does not know survive.
+
+mod backoff;
+mod cache;
+mod client;
+mod error;
+mod object;
+mod resource;
+mod transport;
+mod watch;
+mod write;
+
+pub use crate::{
+    backoff::backoff,
+    cache::{Cache, Change},
+    client::{Client, Selector},
+    error::{Class, Error, Printable},
+    object::{Head, Object, Summarize},
+    resource::{Key, Resource},
+    watch::{Health, Sink, Watch},
+    write::{Verb, Write},
+};

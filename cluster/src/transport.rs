@@ -1,0 +1,114 @@
+//! Connections to one server: kube's TLS and authentication over hyper, with HTTP/2 where it is offered.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{Request, Response, StatusCode, header};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use kube::client::{AuthError, ConfigExt};
+use tokio::{sync::Mutex, time::Instant};
+use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
+
+use crate::Error;
+
+/// An API server allows 100 streams on a connection, and makes the next one wait without a word.
+const STREAMS_PER_LANE: usize = 80;
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+const PING_AFTER: Duration = Duration::from_secs(15);
+const PING_DEADLINE: Duration = Duration::from_secs(15);
+/// How often refused credentials are read again, which may run a program.
+const SIGN_IN_AT_MOST_EVERY: Duration = Duration::from_secs(10);
+const USER_AGENT: &str = concat!("sublet/", env!("CARGO_PKG_VERSION"));
+
+/// One HTTP/2 connection, or a pool of HTTP/1.1 ones. Each request holds its lane while it lasts.
+pub(crate) struct Lane {
+    service: BoxCloneSyncService<Request<Full<Bytes>>, Response<Incoming>, BoxError>,
+    opened: Instant,
+}
+
+pub(crate) struct Transport {
+    config: Arc<kube::Config>,
+    lanes: Mutex<Vec<Arc<Lane>>>,
+}
+
+impl Transport {
+    pub(crate) fn new(config: Arc<kube::Config>) -> Self {
+        Self { config, lanes: Mutex::default() }
+    }
+
+    /// Keep the lane until the body has been read.
+    pub(crate) async fn send(
+        &self,
+        mut request: Request<Full<Bytes>>,
+    ) -> Result<(Response<Incoming>, Arc<Lane>), Error> {
+        request.headers_mut().insert(header::USER_AGENT, header::HeaderValue::from_static(USER_AGENT));
+        let lane = self.lane().await?;
+        let response = lane.service.clone().oneshot(request).await;
+        let response =
+            response.map_err(|error| credentials_error(&error).unwrap_or_else(|| Error::transport(&*error)))?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            self.lanes.lock().await.retain(|lane| lane.opened.elapsed() < SIGN_IN_AT_MOST_EVERY);
+        }
+        Ok((response, lane))
+    }
+
+    async fn lane(&self) -> Result<Arc<Lane>, Error> {
+        let mut lanes = self.lanes.lock().await;
+        if let Some(lane) = lanes.iter().find(|lane| Arc::strong_count(lane) <= STREAMS_PER_LANE) {
+            return Ok(lane.clone());
+        }
+        let config = self.config.clone();
+        let lane = if config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some() {
+            tokio::task::spawn_blocking(move || open(&config)).await.map_err(|error| Error::transport(&error))?
+        } else {
+            open(&config)
+        };
+        let lane = Arc::new(
+            lane.map_err(|error| credentials_error(&error).unwrap_or_else(|| Error::Credentials(error.to_string())))?,
+        );
+        lanes.push(lane.clone());
+        Ok(lane)
+    }
+}
+
+/// kube's own messages quote what a credential program printed, which can be a token.
+fn credentials_error(error: &BoxError) -> Option<Error> {
+    let wrapped =
+        error.downcast_ref().and_then(|error| if let kube::Error::Auth(inner) = error { Some(inner) } else { None });
+    Some(Error::Credentials(match wrapped.or(error.downcast_ref())? {
+        AuthError::AuthExecRun { cmd, out } => format!("{cmd} ended with {}", out.status),
+        AuthError::AuthExecParse(_) => "the kubeconfig's program printed no ExecCredential".into(),
+        other => other.to_string(),
+    }))
+}
+
+fn open(config: &kube::Config) -> Result<Lane, BoxError> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(CONNECT_DEADLINE));
+    tcp.set_keepalive(Some(PING_AFTER));
+    let mut tls = HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?).https_or_http();
+    if let Some(name) = &config.tls_server_name {
+        tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
+    }
+    let client = legacy::Client::builder(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .pool_timer(TokioTimer::new())
+        .http2_keep_alive_interval(PING_AFTER)
+        .http2_keep_alive_timeout(PING_DEADLINE)
+        .build(tls.enable_http1().enable_http2().wrap_connector(tcp));
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(client);
+    Ok(Lane { service: BoxCloneSyncService::new(service), opened: Instant::now() })
+}

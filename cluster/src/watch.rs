@@ -1,0 +1,256 @@
+//! Lists a resource, watches from the list's version, and starts over when that cannot be trusted.
+
+use std::{
+    convert::Infallible,
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use futures::{Stream, StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::{
+    codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead},
+    io::StreamReader,
+};
+
+use crate::{
+    Class, Client, Error, Object, Resource, Selector, Summarize, backoff,
+    client::{Call, within},
+};
+
+const MAX_EVENT_MIB: usize = 8;
+const WATCH_SECONDS: std::ops::Range<u64> = 240..360;
+/// How long a server may overrun the end of a watch.
+const OVERRUN: Duration = Duration::from_secs(5);
+const OPEN_DEADLINE: Duration = Duration::from_secs(30);
+/// A server that ends every watch at once must not be called in a tight loop.
+const REOPEN_AT_MOST_EVERY: Duration = Duration::from_millis(500);
+/// How long a live watch may take to deliver what a probe has seen.
+const CATCH_UP: Duration = Duration::from_secs(2);
+
+/// Receives what a [`Watch`] sees. No method may block.
+pub trait Sink: Send + Sync {
+    type Summary: Summarize;
+
+    fn list_started(&self) {}
+    fn listed(&self, object: Object<Self::Summary>);
+    fn list_ended(&self) {}
+    fn changed(&self, object: Object<Self::Summary>);
+    fn deleted(&self, _last: Object<Self::Summary>) {}
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Health {
+    /// The sink is being filled, for the first time or again.
+    Listing,
+    Live,
+    /// The last attempt failed, for this reason. It stays so until a list succeeds.
+    Failing(Arc<str>),
+}
+
+pub struct Watch {
+    client: Arc<Client>,
+    resource: Resource,
+    selector: Selector,
+    version: AtomicU64,
+    lists: AtomicU64,
+    health: parking_lot::Mutex<Health>,
+    health_changed: watch::Sender<()>,
+    refill: Notify,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    what: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Watch {
+    /// `health_changed` is signalled whenever [`Self::health`] changes, and may be shared by many watches.
+    pub fn new(client: Arc<Client>, resource: Resource, selector: Selector, health_changed: watch::Sender<()>) -> Self {
+        let (version, lists, health, refill) = (0.into(), 0.into(), Health::Listing.into(), Notify::new());
+        Self { client, resource, selector, version, lists, health, health_changed, refill }
+    }
+
+    pub fn resource(&self) -> &Resource {
+        &self.resource
+    }
+
+    pub fn health(&self) -> Health {
+        self.health.lock().clone()
+    }
+
+    /// Every change up to this version has reached the sink, or is reaching it now.
+    pub fn version(&self) -> u64 {
+        self.version.load(Ordering::SeqCst)
+    }
+
+    /// How many lists have been started. Each may show another cluster, or an older state of this one.
+    pub fn lists(&self) -> u64 {
+        self.lists.load(Ordering::SeqCst)
+    }
+
+    /// Has a live watch start over with a list.
+    pub fn refill(&self) {
+        let mut health = self.health.lock();
+        if *health == Health::Live {
+            *health = Health::Listing;
+            self.refill.notify_one();
+            self.health_changed.send_replace(());
+        }
+    }
+
+    /// Feeds `sink` until dropped.
+    pub async fn run(&self, sink: &impl Sink) -> Infallible {
+        let mut failures = 0;
+        loop {
+            let started = Instant::now();
+            let Err(error) = self.list_and_follow(sink).await else { continue };
+            failures = if started.elapsed() > Duration::from_mins(1) { 1 } else { failures + 1 };
+            let pause = backoff(failures, Duration::from_millis(100), Duration::from_secs(5))
+                .max(error.class().retry_after().unwrap_or_default());
+            // After a broken connection the server may be a restored one, so the version is not resumed from.
+            self.set_health(match error.class() {
+                Class::Expired => Health::Listing,
+                _ => Health::Failing(format!("cannot watch {}: {error}", self.resource.plural).into()),
+            });
+            sleep(pause).await;
+        }
+    }
+
+    /// Returns `Ok` when a refill is asked for.
+    async fn list_and_follow(&self, sink: &impl Sink) -> Result<(), Error> {
+        self.lists.fetch_add(1, Ordering::SeqCst);
+        sink.list_started();
+        let each = |object: Result<_, _>| self.or_skip(object).map_or((), |object| sink.listed(object));
+        let version = self.client.list(&self.resource, &self.selector, each).await?;
+        sink.list_ended();
+        self.version.store(version, Ordering::SeqCst);
+        tokio::select! {
+            () = self.refill.notified() => Ok(()),
+            ended = self.follow(sink) => ended.map(|never| match never {}),
+        }
+    }
+
+    async fn follow(&self, sink: &impl Sink) -> Result<Infallible, Error> {
+        loop {
+            let (opened, seconds) = (Instant::now(), fastrand::u64(WATCH_SECONDS));
+            let mut lines = Box::pin(within(OPEN_DEADLINE, self.open(self.version(), seconds)).await?);
+            self.set_health(Health::Live);
+            within(Duration::from_secs(seconds) + OVERRUN, async {
+                while let Some(line) = lines.try_next().await? {
+                    self.deliver(&line, sink)?;
+                    tokio::task::coop::consume_budget().await;
+                }
+                Ok(())
+            })
+            .await?;
+            sleep_until(opened + REOPEN_AT_MOST_EVERY).await;
+        }
+    }
+
+    fn deliver(&self, line: &[u8], sink: &impl Sink) -> Result<(), Error> {
+        let event = parse(line)?;
+        if event.what == "BOOKMARK" {
+            self.version.fetch_max(version_of(&event).unwrap_or_default(), Ordering::SeqCst);
+        } else if let Some(object) = self.or_skip(Object::parse(event.object.get().as_bytes())) {
+            let version = object.version;
+            if event.what == "DELETED" {
+                sink.deleted(object)
+            } else {
+                sink.changed(object)
+            }
+            self.advance(version);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn advance(&self, version: u64) {
+        self.version.fetch_max(version, Ordering::SeqCst);
+    }
+
+    /// One odd object never stops a watch (rule 11).
+    fn or_skip<T>(&self, object: Result<T, Error>) -> Option<T> {
+        object.inspect_err(|error| tracing::warn!(kind = %self.resource.kind, %error, "skipped an object")).ok()
+    }
+
+    async fn open(&self, from: u64, seconds: u64) -> Result<impl Stream<Item = Result<bytes::Bytes, Error>>, Error> {
+        let query = format!("watch=true&allowWatchBookmarks=true&resourceVersion={from}&timeoutSeconds={seconds}");
+        self.client.turn().await;
+        let (body, lane) = self.client.open(&Call::get(self.selector.path(&self.resource, &query)?)).await?;
+        let reader = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
+        let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_EVENT_MIB << 20);
+        Ok(FramedRead::with_capacity(reader, codec, 1024).map_err(move |error| {
+            let _held_while_streaming = &lane;
+            match error {
+                AnyDelimiterCodecError::Io(error) => Error::transport(&error),
+                AnyDelimiterCodecError::MaxChunkLengthExceeded => Error::TooLarge(format!("{MAX_EVENT_MIB} MiB")),
+            }
+        }))
+    }
+
+    /// Finds out whether this watch has silently fallen behind (rule 3), and refills it if so.
+    ///
+    /// It costs two requests, however many objects there are: the server's version, which is lower
+    /// after a restore, and a second, brief watch from where this one stands.
+    pub async fn refill_if_behind(&self) -> Result<bool, Error> {
+        let (lists, from) = (self.lists(), self.version());
+        let current = self.client.version(&self.resource).await?;
+        let behind = current < from || (current > from && self.misses_changes_since(from).await?);
+        if behind && self.lists() == lists {
+            self.refill();
+        }
+        Ok(behind)
+    }
+
+    async fn misses_changes_since(&self, from: u64) -> Result<bool, Error> {
+        let mut lines = Box::pin(within(OPEN_DEADLINE, self.open(from, 1)).await?);
+        let first_change = async {
+            while let Some(Ok(line)) = lines.next().await {
+                if !parse(&line).is_ok_and(|event| event.what == "BOOKMARK") {
+                    return true;
+                }
+            }
+            false
+        };
+        // A probe that never ends has stalled, as this watch may have.
+        if timeout(OVERRUN, first_change).await == Ok(false) {
+            return Ok(false);
+        }
+        if self.version() == from {
+            sleep(CATCH_UP).await;
+        }
+        Ok(self.version() == from)
+    }
+
+    fn set_health(&self, next: Health) {
+        if std::mem::replace(&mut *self.health.lock(), next.clone()) != next {
+            self.health_changed.send_replace(());
+        }
+    }
+}
+
+fn parse(line: &[u8]) -> Result<Event<'_>, Error> {
+    let event: Event = serde_json::from_slice(line).map_err(Error::Decode)?;
+    if event.what == "ERROR" {
+        return Err(Error::Api(serde_json::from_str(event.object.get()).map_err(Error::Decode)?));
+    }
+    Ok(event)
+}
+
+fn version_of(event: &Event<'_>) -> Option<u64> {
+    let object: serde_json::Value = serde_json::from_str(event.object.get()).ok()?;
+    object["metadata"]["resourceVersion"].as_str()?.parse().ok()
+}

@@ -1,0 +1,98 @@
+//! The shape of the YAML. Values keep their place in the file, for error messages.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Read},
+    path::Path,
+};
+
+use serde::Deserialize;
+use serde_saphyr::{Spanned, UserMessageFormatter};
+
+use crate::{Allow, Error, PodSecurity};
+
+const MAX_FILE_MIB: u64 = 4;
+
+pub(crate) type Text = Spanned<String>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct File {
+    pub version: Text,
+    pub listen: Option<Text>,
+    pub supers: Spanned<BTreeMap<String, Spanned<Option<Super>>>>,
+    #[serde(default)]
+    pub pairs: Vec<Pair>,
+    pub patrol: Option<Patrol>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Super {
+    pub kubeconfig: Option<Text>,
+    pub context: Option<Text>,
+    pub namespace: Option<Text>,
+    pub qps: Option<Text>,
+    pub reserved: Option<Reserved>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Reserved {
+    #[serde(default)]
+    pub config_maps: Vec<Text>,
+    #[serde(default)]
+    pub secrets: Vec<Text>,
+    #[serde(default)]
+    pub service_accounts: Vec<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Pair {
+    pub name: Text,
+    pub key: Option<Text>,
+    #[serde(rename = "super")]
+    pub super_name: Option<Text>,
+    pub tenant: Tenant,
+    pub weight: Option<Text>,
+    pub pod_security: Option<PodSecurity>,
+    pub heartbeat: Option<bool>,
+    pub allow: Option<Allow>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Tenant {
+    pub kubeconfig: Text,
+    pub context: Option<Text>,
+    pub qps: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Patrol {
+    pub period: Option<Text>,
+}
+
+pub(crate) fn read(path: &Path) -> Result<File, Error> {
+    let bytes = read_capped(path).map_err(|error| Error::new(path, None, error.to_string()))?;
+    let mut documents = serde_saphyr::from_slice_multiple::<File>(&bytes).map_err(|error| {
+        let line = error.location().map(|place| place.line());
+        Error::new(path, line, error.without_snippet().render_with_formatter(&UserMessageFormatter))
+    })?;
+    if let Some(second) = documents.get(1) {
+        let line = Some(second.version.referenced.line());
+        return Err(Error::new(path, line, "a second YAML document starts here; expected one"));
+    }
+    documents.pop().ok_or_else(|| Error::new(path, Some(1), "is empty; expected `version`, `supers` and `pairs`"))
+}
+
+pub(crate) fn read_capped(path: &Path) -> io::Result<Vec<u8>> {
+    let limit = MAX_FILE_MIB << 20;
+    let mut bytes = Vec::new();
+    if std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("larger than the limit of {MAX_FILE_MIB} MiB")));
+    }
+    Ok(bytes)
+}

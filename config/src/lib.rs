@@ -1,0 +1,102 @@
+//! YAML in, validated types out.
+//!
+//! ```text
+//! sublet.yaml ── file (its shape) ── validate (its meaning) ──▶ Config
+//!                                       └─ kubeconfig              ├─ Super: credentials, Reserved names
+//!                                                                  └─ Pair:  credentials, PairKey, limits
+//! ```
+
+mod error;
+mod file;
+mod kubeconfig;
+mod names;
+mod reserved;
+#[cfg(test)]
+mod tests;
+mod validate;
+
+use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, path::Path, time::Duration};
+
+use serde::Deserialize;
+
+pub use crate::{
+    error::Error,
+    kubeconfig::Credentials,
+    names::{PairKey, digest},
+    reserved::{Reserved, TOKEN_PREFIX},
+};
+
+/// A whole config file, checked.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Config {
+    pub listen: SocketAddr,
+    pub supers: Vec<Super>,
+    pub pairs: Vec<Pair>,
+    pub patrol_period: Duration,
+}
+
+impl Config {
+    /// Reads the file and every kubeconfig that it names. No server is called.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        validate::config(path, &file::read(path)?)
+    }
+}
+
+/// A cluster that has machines.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Super {
+    pub name: String,
+    pub credentials: Credentials,
+    /// Sublet's own namespace there.
+    pub namespace: String,
+    pub qps: NonZeroU32,
+    pub reserved: Reserved,
+}
+
+/// One tenant, and the super that serves it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Pair {
+    pub name: String,
+    pub key: PairKey,
+    pub super_name: String,
+    pub credentials: Credentials,
+    pub qps: NonZeroU32,
+    pub weight: NonZeroU32,
+    pub pod_security: PodSecurity,
+    pub heartbeat: bool,
+    pub allow: Allow,
+}
+
+/// The Pod Security level that super enforces on a pair's namespaces.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PodSecurity {
+    Privileged,
+    #[default]
+    Baseline,
+    Restricted,
+}
+
+impl PodSecurity {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Privileged => "privileged",
+            Self::Baseline => "baseline",
+            Self::Restricted => "restricted",
+        }
+    }
+}
+
+/// What a pair's pods may use, beyond the built-in allow-lists.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Allow {
+    pub volume_types: BTreeSet<String>,
+    pub projected_sources: BTreeSet<String>,
+    pub csi_drivers: BTreeSet<String>,
+    pub resource_claims: BTreeSet<String>,
+}

@@ -1,0 +1,108 @@
+use std::{fmt::Write, fs, time::Duration};
+
+use crate::{Config, PodSecurity};
+
+const MINIMAL: &str = "\
+version: 1
+supers:
+  main:
+    kubeconfig: super.kubeconfig
+pairs:
+  - name: acme
+    tenant:
+      kubeconfig: a.kubeconfig
+";
+
+fn load(text: &str) -> Result<Config, String> {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, server) in [("super", "s.test"), ("a", "a.test"), ("b", "b.test"), ("a-again", "A.test:443/")] {
+        let kubeconfig = format!(
+            "current-context: c\ncontexts: [{{name: c, context: {{cluster: c, user: u}}}}]\n\
+             clusters: [{{name: c, cluster: {{server: 'https://{server}'}}}}]\nusers: [{{name: u, user: {{token: t}}}}]\n"
+        );
+        fs::write(folder.path().join(format!("{name}.kubeconfig")), kubeconfig).unwrap();
+    }
+    fs::write(folder.path().join("broken.kubeconfig"), "users:\n- user: {token: hunter2}}\n").unwrap();
+    let path = folder.path().join("sublet.yaml");
+    fs::write(&path, text).unwrap();
+    Config::load(&path).map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
+}
+
+#[test]
+fn defaults_are_the_documented_ones() {
+    let config = load(MINIMAL).unwrap();
+    let (super_, pair) = (&config.supers[0], &config.pairs[0]);
+    assert_eq!((config.listen.to_string().as_str(), config.patrol_period), ("127.0.0.1:8080", Duration::from_mins(1)));
+    assert_eq!((super_.namespace.as_str(), super_.qps.get()), ("sublet-system", 500));
+    assert_eq!((pair.super_name.as_str(), pair.qps.get(), pair.weight.get()), ("main", 500, 1));
+    assert_eq!((pair.pod_security, pair.heartbeat), (PodSecurity::Baseline, true));
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    let clean = format!("{:?}", load(MINIMAL).unwrap());
+    for saved in [
+        format!("\u{feff}{MINIMAL}"),
+        MINIMAL.replace('\n', "\r\n"),
+        MINIMAL.replace('\n', "  # why\n"),
+        format!("# header\n---\n---\n{MINIMAL}---\n# nothing\n"),
+        format!("{MINIMAL}patrol:\n"),
+    ] {
+        assert_eq!(format!("{:?}", load(&saved).unwrap()), clean, "{saved:?}");
+    }
+}
+
+#[test]
+fn durations_are_gos() {
+    for (text, millis) in [("1m30s", 90_000), ("1.5s", 1500), ("250ms", 250), ("1h", 3_600_000)] {
+        let config = load(&format!("{MINIMAL}patrol: {{period: {text}}}")).unwrap();
+        assert_eq!(config.patrol_period, Duration::from_millis(millis));
+    }
+}
+
+#[test]
+fn a_mistake_is_named_with_its_file_and_line() {
+    let second = |rest: &str| format!("{MINIMAL}  - {{{rest}}}\n");
+    let period = |text: &str| format!("{MINIMAL}patrol:\n  period: {text}\n");
+    for (text, line, expected) in [
+        (format!("{MINIMAL}    wieght: 2\n"), 9, "wieght"),
+        (format!("{MINIMAL}    weight: 0\n"), 9, "from 1 to 100"),
+        (format!("{MINIMAL}    podSecurity: lax\n"), 9, "baseline"),
+        (format!("{MINIMAL}    super: other\n"), 9, "expected one of main"),
+        (format!("{MINIMAL}listen: 8080\n"), 9, "address and port"),
+        (format!("{MINIMAL}---\n{MINIMAL}"), 10, "expected one"),
+        (period("60"), 10, "like 60s"),
+        (period("-1s"), 10, "like 60s"),
+        (period("1µ"), 10, "like 60s"),
+        (period(&format!("{}h", "9".repeat(400))), 10, "like 60s"),
+        (MINIMAL.replace("version: 1", "version: 2"), 1, "expected 1"),
+        (MINIMAL.replace("acme", "Acme"), 6, "lower-case"),
+        (MINIMAL.replace("a.kube", "absent.kube"), 8, "absent.kubeconfig: No such file"),
+        (MINIMAL.replace("a.kube", "super.kube"), 8, "pair \"acme\": its tenant is its own super"),
+        (second("name: acme, tenant: {kubeconfig: b.kubeconfig}"), 9, "duplicate pair \"acme\", first on line 6"),
+        (second("name: b, key: acme, tenant: {kubeconfig: b.kubeconfig}"), 9, "same namespace name"),
+        (second("name: b, key: acme-822b33, tenant: {kubeconfig: b.kubeconfig}"), 9, "same namespace name"),
+        (second("name: acme-822b33, tenant: {kubeconfig: b.kubeconfig}"), 9, "same namespace name"),
+        (second("name: b, tenant: {kubeconfig: a-again.kubeconfig}"), 9, "\"acme\" and \"b\" list the same tenant"),
+        ("# nothing\n".into(), 1, "is empty"),
+    ] {
+        let error = load(&text).unwrap_err();
+        assert!(error.starts_with(&format!("sublet.yaml:{line}: ")) && error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_broken_kubeconfig_is_not_quoted() {
+    let error = load(&MINIMAL.replace("a.kube", "broken.kube")).unwrap_err();
+    assert!(error.contains("broken.kubeconfig: line 2") && !error.contains("hunter2"), "{error}");
+}
+
+#[test]
+fn limits_are_stated() {
+    assert!(load(&" ".repeat(5 << 20)).unwrap_err().contains("limit of 4 MiB"));
+    let mut many = MINIMAL.to_owned();
+    for n in 0..5000 {
+        writeln!(many, "  - {{name: p{n}, tenant: {{kubeconfig: b.kubeconfig}}}}").unwrap();
+    }
+    assert!(load(&many).unwrap_err().contains("at most 5000"));
+}

@@ -1,0 +1,32 @@
+# All that Sublet needs in a super cluster. Change the subject to the one in your kubeconfig.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sublet-super
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, configmaps, secrets, serviceaccounts, pods]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/status, pods/ephemeralcontainers, pods/resize]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, list, watch, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: sublet-super
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sublet-super}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: sublet}

@@ -1,0 +1,55 @@
+# All that Sublet needs in a tenant. Change the subjects to the one in your kubeconfig.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sublet-tenant
+rules:
+  - apiGroups: [""]
+    resources: [configmaps, secrets, serviceaccounts]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/binding, serviceaccounts/token]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status, nodes/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: sublet-tenant
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sublet-tenant}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: sublet}
+---
+# Not needed by a pair with `heartbeat: false`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sublet-heartbeat
+  namespace: kube-node-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sublet-heartbeat
+  namespace: kube-node-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sublet-heartbeat}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: sublet}

@@ -1,0 +1,32 @@
+//! Real control planes on loopback, for the demo and the tests. None of this is in the shipped binary.
+//!
+//! ```text
+//! Plane (tenant) ◀── Proxy ── Sublet ── Proxy ──▶ Plane (super) ◀── SimulatedNodes
+//!  etcd, API server,  optional,                    etcd, API server,
+//!  controller manager injects faults               controller manager, scheduler
+//! ```
+
+mod api;
+mod http;
+mod nodes;
+mod pki;
+mod plane;
+mod programs;
+mod proxy;
+mod sandbox;
+mod sublet;
+mod wait;
+mod webhook;
+
+pub use crate::{
+    api::{Api, Refusal, name_of},
+    http::Request,
+    nodes::{EXIT, HOLD, MANUAL, SimulatedNodes},
+    plane::{Options, Plane},
+    programs::program,
+    proxy::{Exchange, Fault, Proxy},
+    sandbox::Sandbox,
+    sublet::Sublet,
+    wait::wait_for,
+    webhook::Webhook,
+};

@@ -1,0 +1,188 @@
+//! One control plane, with an etcd of its own.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use parking_lot::Mutex;
+use rcgen::KeyPair;
+use serde_json::json;
+
+use crate::{
+    Api, Sandbox,
+    pki::Serving,
+    program,
+    sandbox::{Process, free_port},
+    wait_for,
+};
+
+const SUPER_ROLES: &str = include_str!("../../deploy/rbac/super.yaml");
+const TENANT_ROLES: &str = include_str!("../../deploy/rbac/tenant.yaml");
+
+/// What differs from a stock control plane.
+#[derive(Default, Clone)]
+pub struct Options {
+    pub scheduler: bool,
+    pub api_server_flags: Vec<&'static str>,
+    pub controller_flags: Vec<&'static str>,
+}
+
+pub struct Plane {
+    /// As a cluster administrator.
+    pub api: Api,
+    /// In the order in which they were started.
+    processes: Mutex<Vec<Process>>,
+    options: Options,
+    roles: &'static str,
+    ca: String,
+    /// For the user `sublet`, who has only the documented permissions.
+    sublet_token: String,
+    /// The API server's, and etcd's for clients and peers.
+    ports: [u16; 3],
+    sandbox: Sandbox,
+}
+
+impl Plane {
+    /// It has a scheduler, and no nodes yet.
+    pub fn super_cluster(options: Options) -> Result<Self> {
+        Self::launch(Options { scheduler: true, ..options }, SUPER_ROLES)
+    }
+
+    pub fn tenant(options: Options) -> Result<Self> {
+        Self::launch(options, TENANT_ROLES)
+    }
+
+    fn launch(options: Options, roles: &'static str) -> Result<Self> {
+        let (sandbox, serving, signer) = (Sandbox::new()?, Serving::new()?, KeyPair::generate()?);
+        // Any local user can reach the port, so the tokens come from a real source of randomness.
+        let token = || KeyPair::generate().map(|key| hex::encode(&key.public_key_raw()[1..17]));
+        let (admin_token, sublet_token) = (token()?, token()?);
+        sandbox.write("tokens.csv", format!("{admin_token},admin,1,system:masters\n{sublet_token},sublet,2\n"))?;
+        sandbox.write("ca.crt", &serving.ca)?;
+        sandbox.write("tls.crt", &serving.certificate)?;
+        sandbox.write("tls.key", &serving.key)?;
+        sandbox.write("signer.key", signer.serialize_pem())?;
+        sandbox.write("signer.pub", signer.public_key_pem())?;
+        let ports = [free_port()?, free_port()?, free_port()?];
+        let api = Api::new(&format!("https://127.0.0.1:{}", ports[0]), &serving.ca, &admin_token)?;
+        let plane =
+            Self { api, processes: Mutex::default(), options, roles, ca: serving.ca, sublet_token, ports, sandbox };
+        plane.sandbox.write("admin.kubeconfig", plane.kubeconfig(&plane.api.server, &admin_token))?;
+        plane.start()?;
+        Ok(plane)
+    }
+
+    fn kubeconfig(&self, server: &str, token: &str) -> String {
+        let cluster = json!({"server": server, "certificate-authority-data": BASE64_STANDARD.encode(&self.ca)});
+        let kubeconfig = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "lab",
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "users": [{"name": "lab", "user": {"token": token}}],
+        });
+        format!("{kubeconfig:#}\n")
+    }
+
+    pub fn server(&self) -> &str {
+        &self.api.server
+    }
+
+    pub fn ca(&self) -> &str {
+        &self.ca
+    }
+
+    pub fn admin_kubeconfig(&self) -> PathBuf {
+        self.sandbox.path("admin.kubeconfig")
+    }
+
+    /// The text of a kubeconfig for Sublet. `server` is this plane's, or a proxy's in front of it.
+    pub fn sublet_kubeconfig(&self, server: &str) -> String {
+        self.kubeconfig(server, &self.sublet_token)
+    }
+
+    /// Runs kubectl as an administrator, and returns what it printed.
+    pub fn kubectl(&self, args: &[&str]) -> Result<String> {
+        let mut kubectl = Command::new(program("kubectl")?);
+        kubectl.env("KUBECONFIG", self.admin_kubeconfig()).env("KUBECACHEDIR", self.sandbox.path("kubectl"));
+        let output = kubectl.args(args).output()?;
+        ensure!(output.status.success(), "kubectl {}: {}", args.join(" "), String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    }
+
+    /// Gives the user `sublet` the documented permissions.
+    pub fn grant(&self) -> Result<()> {
+        for object in serde_saphyr::from_multiple::<serde_json::Value>(self.roles)? {
+            let plural = format!("{}s", object["kind"].as_str().context("a role with no kind")?.to_lowercase());
+            let collection = format!(
+                "rbac.authorization.k8s.io:{}/{plural}",
+                object["metadata"]["namespace"].as_str().unwrap_or("")
+            );
+            let path = format!("{collection}/{}", crate::name_of(&object));
+            wait_for("a role to be stored", || {
+                self.api.merge(&path, &object).or_else(|_| self.api.create(&collection, &object))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Starts a plane that was stopped, on its old address and data.
+    pub fn start(&self) -> Result<()> {
+        let [port, etcd, peer] = self.ports;
+        let (etcd, peer) = (format!("http://127.0.0.1:{etcd}"), format!("http://127.0.0.1:{peer}"));
+        let etcd_flags = format!(
+            "--data-dir=etcd --unsafe-no-fsync --listen-client-urls={etcd} --advertise-client-urls={etcd} \
+             --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
+        );
+        self.run("etcd", &etcd_flags, &[])?;
+        let api_server_flags = format!(
+            "--etcd-servers={etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
+             --endpoint-reconciler-type=none --tls-cert-file=tls.crt --tls-private-key-file=tls.key \
+             --token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged \
+             --service-cluster-ip-range=10.96.0.0/16 --service-account-issuer=https://127.0.0.1:{port} \
+             --service-account-key-file=signer.pub --service-account-signing-key-file=signer.key"
+        );
+        self.run("kube-apiserver", &api_server_flags, &self.options.api_server_flags)?;
+        self.wait_until_served("/readyz")?;
+        let client = "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0 --kube-api-qps=200 --kube-api-burst=400";
+        let controller_flags = format!(
+            "{client} --root-ca-file=ca.crt --service-account-private-key-file=signer.key --flex-volume-plugin-dir=flex"
+        );
+        self.run("kube-controller-manager", &controller_flags, &self.options.controller_flags)?;
+        if self.options.scheduler {
+            self.run("kube-scheduler", client, &[])?;
+        }
+        self.grant()?;
+        self.wait_until_served("default/serviceaccounts/default")
+    }
+
+    fn run(&self, name: &str, flags: &str, extra: &[&str]) -> Result<()> {
+        let flags: Vec<_> = flags.split_whitespace().chain(extra.iter().copied()).collect();
+        let process = self.sandbox.spawn(name, &program(name)?, &flags)?;
+        self.processes.lock().push(process);
+        Ok(())
+    }
+
+    fn wait_until_served(&self, path: &str) -> Result<()> {
+        wait_for(path, || match self.processes.lock().iter_mut().try_for_each(Process::ensure_running) {
+            Ok(()) => self.api.get(path).map(|_| Ok(())),
+            ended => Ok(ended),
+        })?
+    }
+
+    pub fn stop(&self) {
+        let mut processes = self.processes.lock();
+        while processes.pop().is_some() {}
+    }
+
+    /// Loses all data, and comes back at the same address.
+    pub fn wipe(&self) -> Result<()> {
+        self.stop();
+        fs::remove_dir_all(self.sandbox.path("etcd"))?;
+        self.start()
+    }
+
+    /// Has the API server keep its connections and answer nothing, or go on again.
+    pub fn freeze(&self, frozen: bool) -> Result<()> {
+        self.processes.lock().get(1).context("the plane is stopped")?.signal(if frozen { "STOP" } else { "CONT" })
+    }
+}

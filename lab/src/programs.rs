@@ -1,0 +1,129 @@
+//! The Kubernetes programs: from a folder that the user names, or downloaded once from conda-forge.
+
+use std::{
+    env,
+    fs::{self, File},
+    io::{self, Read, Seek, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use rattler_conda_types::{Channel, ChannelConfig, Subdir};
+use sha2::{Digest, Sha256};
+use ureq::tls::{RootCerts, TlsConfig};
+
+const FOLDER_VARIABLE: &str = "SUBLET_LAB_BIN";
+const ATTEMPTS: u32 = 3;
+
+struct Package {
+    file: &'static str,
+    sha256: &'static str,
+    programs: &'static [&'static str],
+}
+
+const PACKAGES: [Package; 3] = [
+    Package {
+        file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
+        sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+        programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+    },
+    Package {
+        file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
+        sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+        programs: &["kubectl"],
+    },
+    Package {
+        file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
+        sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+        programs: &["etcd", "etcdctl"],
+    },
+];
+
+/// The path of `etcd`, `kubectl` or a `kube-*` program.
+pub fn program(name: &str) -> Result<PathBuf> {
+    if let Some(folder) = env::var_os(FOLDER_VARIABLE) {
+        let path = std::path::absolute(Path::new(&folder).join(name))?;
+        ensure!(path.is_file(), "{FOLDER_VARIABLE} is set, but there is no {}", path.display());
+        return Ok(path);
+    }
+    let hint = || format!("set {FOLDER_VARIABLE} to a folder that has {name} and the other Kubernetes programs");
+    ensure!(
+        cfg!(all(target_os = "linux", target_arch = "x86_64")),
+        "the pinned packages are for Linux on x86-64; {}",
+        hint()
+    );
+    let package = PACKAGES.iter().find(|package| package.programs.contains(&name)).with_context(hint)?;
+    let cache = dirs::cache_dir().with_context(hint)?.join("sublet-lab");
+    let folder = cache.join(package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
+    if !folder.exists() {
+        install(package, &cache, &folder)
+            .with_context(|| format!("cannot get {}; try again, or {}", package.file, hint()))?;
+    }
+    Ok(folder.join(name))
+}
+
+fn install(package: &Package, cache: &Path, folder: &Path) -> Result<()> {
+    fs::create_dir_all(cache)?;
+    let lock = File::create(cache.join("lock"))?;
+    lock.lock()?;
+    if folder.exists() {
+        return Ok(());
+    }
+    let mut archive =
+        (1..ATTEMPTS).find_map(|_| download(package, cache).ok()).map_or_else(|| download(package, cache), Ok)?;
+    archive.rewind()?;
+    // The folder appears whole or not at all.
+    let staging = cache.join("unpacking");
+    fs::create_dir_all(&staging)?;
+    if package.file.ends_with(".tar.bz2") {
+        unpack(bzip2::read::BzDecoder::new(archive), package, &staging)?;
+    } else {
+        let mut zip = zip::ZipArchive::new(archive)?;
+        let inner = format!("pkg-{}.tar.zst", package.file.trim_end_matches(".conda"));
+        unpack(zstd::Decoder::new(zip.by_name(&inner)?)?, package, &staging)?;
+    }
+    Ok(fs::rename(staging, folder)?)
+}
+
+fn download(package: &Package, cache: &Path) -> Result<File> {
+    let channel = Channel::from_name("conda-forge", &ChannelConfig::default_with_root_dir(cache.into()));
+    let url = channel.platform_url(Subdir::Linux64).join(package.file)?;
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(crate::pki::provider());
+    let config = ureq::Agent::config_builder().tls_config(tls.build()).timeout_global(Some(Duration::from_mins(20)));
+    let body = config.build().new_agent().get(url.as_str()).call()?.into_body();
+    let total = body.content_length().unwrap_or(u64::MAX).max(1);
+    let (mut reader, mut file, mut hash) = (body.into_reader(), tempfile::tempfile_in(cache)?, Sha256::new());
+    let (mut buffer, mut done, mut shown) = (vec![0; 1 << 16], 0, 0);
+    // Written directly, as the test runner would hide `eprint!`.
+    write!(io::stderr(), "downloading {} from conda-forge:", package.file)?;
+    while let read @ 1.. = reader.read(&mut buffer)? {
+        hash.update(&buffer[..read]);
+        file.write_all(&buffer[..read])?;
+        done += read as u64;
+        if done * 5 / total > shown {
+            shown = done * 5 / total;
+            write!(io::stderr(), " {}%", shown * 20)?;
+        }
+    }
+    writeln!(io::stderr())?;
+    ensure!(hex::encode(hash.finalize()) == package.sha256, "its checksum is not the pinned one");
+    Ok(file)
+}
+
+fn unpack(tar: impl Read, package: &Package, into: &Path) -> Result<()> {
+    let mut missing = package.programs.to_vec();
+    for entry in tar::Archive::new(tar).entries()? {
+        let mut entry = entry?;
+        let path = entry.path()?.into_owned();
+        if let Some(index) = missing.iter().position(|name| path == Path::new("bin").join(name)) {
+            entry.unpack(into.join(missing.swap_remove(index)))?;
+        }
+    }
+    if let Some(name) = missing.first() {
+        bail!("it has no bin/{name}");
+    }
+    Ok(())
+}

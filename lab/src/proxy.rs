@@ -1,0 +1,242 @@
+//! Stands between Sublet and a real API server, logs every request, and breaks the ones that it is told to.
+
+use std::{
+    collections::HashMap,
+    io::{BufReader, Read, Write},
+    net::{Shutdown, TcpStream},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail};
+use parking_lot::{Mutex, RwLock};
+use serde_json::json;
+
+use crate::{
+    Api, Plane, Request,
+    http::{Server, respond},
+};
+
+const JSON: &str = "content-type: application/json\r\n";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// An API server's refusal with this code, before anything is applied.
+    Status(u16),
+    /// 429, with this Retry-After in seconds.
+    Throttle(u32),
+    /// The 404 page of a proxy that has lost its backend.
+    HtmlNotFound,
+    /// The connection closes before the server hears of the request.
+    Drop,
+    /// The server applies the request, and the client gets a 500.
+    FailAfter,
+    /// The server applies the request, and the connection closes.
+    DropAfter,
+    /// No answer for this long, and then the connection closes.
+    Hang(Duration),
+    /// A watch that opens and then says nothing.
+    Stall,
+    /// A watch that opens and ends with 410 Gone.
+    Expire,
+    /// A reply that is well framed and only half there.
+    CutShort,
+    /// The first reply that this list ever got.
+    StaleList,
+}
+
+/// One request, and what became of it.
+#[derive(Debug, Clone)]
+pub struct Exchange {
+    pub request: Request,
+    pub at: Instant,
+    pub fault: Option<Fault>,
+    /// The server's status code, if it was asked.
+    pub code: Option<u16>,
+}
+
+type Rule = Arc<dyn Fn(&Request) -> Option<Fault> + Send + Sync>;
+type Observer = Arc<dyn Fn(&Exchange) + Send + Sync>;
+
+struct OpenWatch {
+    path: String,
+    client: TcpStream,
+    stalled: AtomicBool,
+}
+
+struct Shared {
+    upstream: Api,
+    rule: RwLock<Option<Rule>>,
+    observer: RwLock<Option<Observer>>,
+    log: Mutex<Vec<Exchange>>,
+    watches: Mutex<Vec<Weak<OpenWatch>>>,
+    first_lists: Mutex<HashMap<String, Vec<u8>>>,
+    faults: AtomicUsize,
+}
+
+pub struct Proxy {
+    server: Server,
+    shared: Arc<Shared>,
+}
+
+impl Proxy {
+    pub fn before(plane: &Plane) -> Result<Self> {
+        let shared = Arc::new(Shared {
+            upstream: plane.api.clone(),
+            rule: RwLock::default(),
+            observer: RwLock::default(),
+            log: Mutex::default(),
+            watches: Mutex::default(),
+            first_lists: Mutex::default(),
+            faults: AtomicUsize::new(0),
+        });
+        let serving = shared.clone();
+        let server = Server::start(move |stream| {
+            let mut stream = BufReader::new(stream);
+            loop {
+                let request = Request::read(&mut stream)?;
+                serving.serve(request, stream.get_mut())?;
+            }
+        })?;
+        Ok(Self { server, shared })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.server.port)
+    }
+
+    /// From now on, `rule` picks each request's fault.
+    pub fn inject(&self, rule: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static) {
+        *self.shared.rule.write() = Some(Arc::new(rule));
+    }
+
+    pub fn heal(&self) {
+        *self.shared.rule.write() = None;
+    }
+
+    /// Calls `observer` after the server has answered a request, and before the client hears of it.
+    pub fn observe(&self, observer: impl Fn(&Exchange) + Send + Sync + 'static) {
+        *self.shared.observer.write() = Some(Arc::new(observer));
+    }
+
+    /// Silences the open watches whose path has `text`.
+    pub fn stall_watches(&self, text: &str) {
+        self.break_watches(text, |watch| watch.stalled.store(true, Ordering::SeqCst));
+    }
+
+    /// Closes the connections of the open watches whose path has `text`.
+    pub fn cut_watches(&self, text: &str) {
+        self.break_watches(text, |watch| drop(watch.client.shutdown(Shutdown::Both)));
+    }
+
+    fn break_watches(&self, text: &str, how: impl Fn(&OpenWatch)) {
+        let mut watches = self.shared.watches.lock();
+        watches.retain(|watch| watch.strong_count() > 0);
+        watches
+            .iter()
+            .filter_map(Weak::upgrade)
+            .filter(|watch| watch.path.contains(text))
+            .for_each(|watch| how(&watch));
+    }
+
+    /// How many requests have had a fault.
+    pub fn faults(&self) -> usize {
+        self.shared.faults.load(Ordering::SeqCst)
+    }
+
+    pub fn log(&self) -> Vec<Exchange> {
+        self.shared.log.lock().clone()
+    }
+
+    pub fn clear_log(&self) {
+        self.shared.log.lock().clear();
+    }
+}
+
+fn status(code: u16) -> String {
+    json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": "injected by the lab"})
+        .to_string()
+}
+
+impl Shared {
+    fn note(&self, request: &Request, fault: Option<Fault>, code: Option<u16>) {
+        let exchange = Exchange { request: request.clone(), at: Instant::now(), fault, code };
+        self.faults.fetch_add(fault.is_some().into(), Ordering::SeqCst);
+        self.log.lock().push(exchange.clone());
+        let observer = self.observer.read().clone();
+        observer.inspect(|observer| observer(&exchange));
+    }
+
+    fn serve(&self, request: Request, client: &mut TcpStream) -> Result<()> {
+        let rule = self.rule.read().clone();
+        let fault = rule.and_then(|rule| rule(&request));
+        let mut answer = |code, headers: &str, body: &str| {
+            self.note(&request, fault, None);
+            respond(client, code, headers, body.as_bytes())
+        };
+        match fault {
+            Some(Fault::Status(code)) => answer(code, JSON, &status(code)),
+            Some(Fault::Throttle(seconds)) => answer(429, &format!("{JSON}retry-after: {seconds}\r\n"), &status(429)),
+            Some(Fault::HtmlNotFound) => {
+                answer(404, "content-type: text/html\r\n", "<html><h1>404 Not Found</h1></html>")
+            }
+            Some(Fault::Expire) => answer(200, JSON, &format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410))),
+            Some(Fault::Drop | Fault::Hang(_)) => {
+                self.note(&request, fault, None);
+                if let Some(Fault::Hang(time)) = fault {
+                    std::thread::sleep(time);
+                }
+                bail!("dropped")
+            }
+            _ => self.forward(&request, fault, client),
+        }
+    }
+
+    fn forward(&self, request: &Request, fault: Option<Fault>, client: &mut TcpStream) -> Result<()> {
+        let passed = request.headers.iter().filter(|(name, _)| !matches!(name.as_str(), "host" | "content-length"));
+        let headers: Vec<_> = passed.map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let response = self.upstream.exchange(&request.method, &request.path, &headers, &request.body)?;
+        let code = response.status().as_u16();
+        let mut reader = response.into_body().into_reader();
+        if request.is_watch() && code == 200 {
+            self.note(request, fault, Some(code));
+            return self.stream(request, fault == Some(Fault::Stall), &mut reader, client);
+        }
+        let mut body = Vec::new();
+        reader.read_to_end(&mut body)?;
+        self.note(request, fault, Some(code));
+        if request.is_list() && code == 200 {
+            let first = self.first_lists.lock().entry(request.path.clone()).or_insert_with(|| body.clone()).clone();
+            body = if fault == Some(Fault::StaleList) { first } else { body };
+        }
+        match fault {
+            Some(Fault::FailAfter) => respond(client, 500, JSON, status(500).as_bytes()),
+            Some(Fault::DropAfter) => bail!("dropped"),
+            Some(Fault::CutShort) => respond(client, code, JSON, &body[..body.len() / 2]),
+            _ => respond(client, code, JSON, &body),
+        }
+    }
+
+    fn stream(&self, request: &Request, stalled: bool, upstream: &mut impl Read, client: &mut TcpStream) -> Result<()> {
+        let watch =
+            Arc::new(OpenWatch { path: request.path.clone(), client: client.try_clone()?, stalled: stalled.into() });
+        self.watches.lock().push(Arc::downgrade(&watch));
+        write!(client, "HTTP/1.1 200 OK\r\n{JSON}transfer-encoding: chunked\r\n\r\n")?;
+        let mut buffer = vec![0; 1 << 15];
+        loop {
+            let read = upstream.read(&mut buffer)?;
+            if watch.stalled.load(Ordering::SeqCst) {
+                // Not even its end is passed on: the client has to give up by itself.
+                let _ = client.read(&mut buffer);
+                bail!("stalled");
+            }
+            client.write_all(&[format!("{read:x}\r\n").as_bytes(), &buffer[..read], b"\r\n"].concat())?;
+            if read == 0 {
+                return Ok(());
+            }
+        }
+    }
+}

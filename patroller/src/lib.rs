@@ -1,0 +1,19 @@
+//! Finds what events missed, and has the workers repair it.
+//!
+//! ```text
+//! every period:  probe the caches ─▶ check identities ─▶ examine each item ─▶ queue repairs
+//! at any time:   a worker's suspicion ─▶ live read ─▶ check identities ─▶ back to the worker, with proof
+//! ```
+//!
+//! The patroller itself writes nothing, so every repair is made the way any other write is.
+
+mod confirm;
+mod once;
+mod periodic;
+mod scan;
+
+pub use crate::{
+    confirm::confirm_suspicions,
+    once::{Line, Report, patrol_once},
+    periodic::patrol_every,
+};

@@ -1,0 +1,64 @@
+//! The patrols of a running syncer.
+
+use std::{collections::HashMap, convert::Infallible, time::Duration};
+
+use sublet_cluster::Error;
+use sublet_syncer::{Finding, Pair, PatrolResult, State};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::scan::scan;
+
+/// How long a patrol waits for the caches that it had refilled.
+const REFILL_DEADLINE: Duration = Duration::from_mins(1);
+
+type Counts = HashMap<(String, Finding), i64>;
+
+/// Patrols as soon as the pair syncs, and then every `period`.
+pub async fn patrol_every(pair: &Pair, period: Duration) -> Infallible {
+    let mut counts = Counts::new();
+    let mut is_first = true;
+    let mut next = Instant::now() + period;
+    loop {
+        tokio::select! {
+            () = pair.opened(), if is_first => {}
+            () = sleep_until(next) => {}
+        }
+        let started = Instant::now();
+        next = started + period;
+        let result = patrol(pair, (!is_first).then_some(period), &mut counts).await.unwrap_or_else(|error| {
+            tracing::warn!(pair = pair.name(), %error, "the patrol failed");
+            PatrolResult::Failed
+        });
+        is_first &= result != PatrolResult::Ok;
+        pair.metrics().patrolled(pair.name(), result, started.elapsed());
+    }
+}
+
+/// The first patrol has no `period`: its caches and identities were checked a moment ago.
+async fn patrol(pair: &Pair, period: Option<Duration>, counts: &mut Counts) -> Result<PatrolResult, Error> {
+    if pair.state() != State::Syncing {
+        return Ok(PatrolResult::Skipped);
+    }
+    if let Some(period) = period {
+        pair.probe_caches(period / 2).await?;
+        if !pair.verify_identity().await? {
+            return Ok(PatrolResult::Skipped);
+        }
+    }
+    if timeout(REFILL_DEADLINE, pair.opened()).await.is_err() {
+        return Ok(PatrolResult::Skipped);
+    }
+    pair.begin_patrol();
+    counts.values_mut().for_each(|count| *count = 0);
+    for examined in scan(pair).await {
+        pair.queue_repair(&examined);
+        if let Some(finding) = examined.finding {
+            tracing::debug!(pair = pair.name(), item = %examined.item, finding = finding.as_str(), "found");
+            *counts.entry((examined.kind, finding)).or_default() += 1;
+        }
+    }
+    for ((kind, finding), count) in &*counts {
+        pair.metrics().found(pair.name(), kind, *finding, *count);
+    }
+    Ok(PatrolResult::Ok)
+}

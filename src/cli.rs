@@ -1,0 +1,59 @@
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use tracing::level_filters::LevelFilter;
+
+/// Runs the workloads of many tenant control planes in a shared super cluster.
+#[derive(Parser)]
+#[command(name = "sublet", version, after_help = "Exit status: 0 done, 1 failed, 2 bad usage or bad config.")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// How to write logs, which go to standard error.
+    #[arg(long, global = true, env = "SUBLET_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    pub log_format: Format,
+    /// One of off, error, warn, info and debug.
+    #[arg(long, global = true, env = "SUBLET_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    pub log_level: LevelFilter,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Sync and patrol until SIGTERM.
+    Run {
+        #[command(flatten)]
+        file: ConfigFile,
+    },
+    /// Validate the config, and check reachability and permissions.
+    Check {
+        #[command(flatten)]
+        file: ConfigFile,
+        /// Only validate the file.
+        #[arg(long)]
+        offline: bool,
+    },
+    /// Patrol once, and show every finding and its repair.
+    Patrol {
+        #[command(flatten)]
+        file: ConfigFile,
+        /// Show the repairs, and write nothing.
+        #[arg(long)]
+        dry_run: bool,
+        /// How to print the report.
+        #[arg(short, long, default_value = "text", value_name = "FORMAT")]
+        output: Format,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct ConfigFile {
+    /// The config file.
+    #[arg(long, value_name = "FILE")]
+    pub config: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}

@@ -1,0 +1,20 @@
+//! The `sublet` program: command line, HTTP routes and wiring.
+
+mod cli;
+mod commands;
+mod logging;
+mod report;
+mod routes;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    logging::start(cli.log_format, cli.log_level);
+    commands::dispatch(cli.command).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(if error.is::<sublet_config::Error>() { 2 } else { 1 })
+    })
+}

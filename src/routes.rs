@@ -1,0 +1,35 @@
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header},
+    response::IntoResponse,
+    routing::get,
+};
+use sublet_fleet::Fleet;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub(crate) fn router(fleet: Arc<Fleet>) -> Router {
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics))
+        .with_state(fleet)
+}
+
+async fn ready(State(fleet): State<Arc<Fleet>>) -> impl IntoResponse {
+    if fleet.is_ready() {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "a super has not been read yet\n")
+    }
+}
+
+async fn metrics(State(fleet): State<Arc<Fleet>>) -> impl IntoResponse {
+    fleet
+        .metrics()
+        .map(|text| ([(header::CONTENT_TYPE, OPEN_METRICS)], text))
+        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+}

@@ -1,0 +1,92 @@
+//! What is remembered of an item between passes. An item at rest has no note.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+use sublet_cluster::Resource;
+use tokio::time::Instant;
+
+use super::track::Track;
+use crate::plan::{Direction, Finding, Item, Proof, Side};
+
+/// Steps in different directions, or through different subresources, fail and wait apart.
+pub(crate) type Line = (Direction, Option<&'static str>);
+
+/// A version that a cache must reach before it is decided from again.
+#[derive(Debug, Clone)]
+pub(crate) struct Floor {
+    pub side: Side,
+    pub resource: Resource,
+    pub version: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Note {
+    /// The pair's epoch when floors and proof were last added. A relist voids them.
+    pub epoch: u64,
+    pub floors: Vec<Floor>,
+    /// Until then the item sleeps for its floors; after that it reads live.
+    pub sleep_until: Option<Instant>,
+    pub read_live: bool,
+    pub proof: Proof,
+    /// It is with the patroller.
+    pub suspected: bool,
+    /// What a patrol found, until it is repaired.
+    pub finding: Option<Finding>,
+    pub tracks: Vec<(Line, Track)>,
+}
+
+impl Note {
+    pub(crate) fn track(&mut self, line: Line) -> &mut Track {
+        let index = self.tracks.iter().position(|(known, _)| *known == line).unwrap_or_else(|| {
+            self.tracks.reserve_exact(1);
+            self.tracks.push((line, Track::default()));
+            self.tracks.len() - 1
+        });
+        &mut self.tracks[index].1
+    }
+
+    pub(crate) fn enter(&mut self, epoch: u64) -> &mut Self {
+        if self.epoch != epoch {
+            (self.epoch, self.floors, self.proof) = (epoch, Vec::new(), Proof::default());
+        }
+        self
+    }
+
+    /// Adds to what is proven. What is already there is newer than what is put back.
+    pub(crate) fn restore(&mut self, proof: Proof) {
+        self.proof.original = self.proof.original.take().or(proof.original);
+        self.proof.no_copy_of = self.proof.no_copy_of.take().or(proof.no_copy_of);
+    }
+
+    fn is_blank(&self) -> bool {
+        let flagged = self.read_live || self.suspected || self.finding.is_some();
+        !flagged && self.floors.is_empty() && self.tracks.is_empty() && self.proof == Proof::default()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Notes(Mutex<HashMap<Item, Box<Note>>>);
+
+impl Notes {
+    pub(crate) fn with<R>(&self, item: &Item, work: impl FnOnce(&mut Note) -> R) -> R {
+        let mut notes = self.0.lock();
+        let mut note = notes.remove(item).unwrap_or_default();
+        let result = work(&mut note);
+        if !note.is_blank() {
+            notes.insert(item.clone(), note);
+        }
+        result
+    }
+
+    /// Visits every note, and frees the ones that are blank after that.
+    pub(crate) fn each(&self, mut work: impl FnMut(&Item, &mut Note)) {
+        let mut notes = self.0.lock();
+        notes.retain(|item, note| {
+            work(item, note);
+            !note.is_blank()
+        });
+        let kept = notes.len();
+        notes.shrink_to(kept * 2);
+    }
+}

@@ -1,0 +1,231 @@
+//! One pair's queue. An item is in it once, and with one worker at a time.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+
+use super::share::Share;
+use crate::plan::{Direction, Item};
+
+/// One turn in this many goes to background work, so that a stream of changes cannot starve it.
+const BACKGROUND_EVERY: u32 = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Priority {
+    /// From a relist or a patrol.
+    Background,
+    /// From a change.
+    Fresh,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Queued { direction: Direction, priority: Priority, since: Instant },
+    Working { again: Option<(Direction, Priority)> },
+}
+
+#[derive(Default)]
+struct Lane {
+    /// By priority. An entry is void if its item's [`Place`] no longer leads here.
+    lines: [VecDeque<Item>; 2],
+    working: u32,
+    turns: u32,
+}
+
+#[derive(Default)]
+struct Inner {
+    places: HashMap<Item, Place>,
+    lanes: [Lane; 2],
+    alarms: BTreeSet<(Instant, Item)>,
+    alarm_of: HashMap<Item, (Instant, Direction)>,
+    waiters: HashMap<Item, HashSet<Item>>,
+    waits_of: HashMap<Item, Vec<Item>>,
+}
+
+pub(crate) struct Queue {
+    inner: Mutex<Inner>,
+    changed: Notify,
+    shares: Arc<[Share; 2]>,
+    weight: u32,
+}
+
+/// The right to work on an item, until it is dropped.
+pub(crate) struct Ticket {
+    queue: Arc<Queue>,
+    pub item: Item,
+    pub direction: Direction,
+    pub waited: Duration,
+}
+
+impl Inner {
+    fn push(&mut self, item: &Item, direction: Direction, priority: Priority) {
+        let since = match self.places.get_mut(item) {
+            Some(Place::Working { again }) => {
+                *again = Some((direction, again.map_or(priority, |(_, earlier)| earlier.max(priority))));
+                return;
+            }
+            Some(Place::Queued { priority: queued, .. }) if *queued >= priority => return,
+            Some(Place::Queued { since, .. }) => *since,
+            None => Instant::now(),
+        };
+        self.places.insert(item.clone(), Place::Queued { direction, priority, since });
+        self.lanes[direction as usize].lines[priority as usize].push_back(item.clone());
+    }
+
+    fn pop(&mut self, from: Direction) -> Option<(Item, Instant)> {
+        let lane = &mut self.lanes[from as usize];
+        let mut order = [Priority::Fresh, Priority::Background];
+        if lane.turns % BACKGROUND_EVERY == BACKGROUND_EVERY - 1 {
+            order.reverse();
+        }
+        for line in order {
+            while let Some(item) = lane.lines[line as usize].pop_front() {
+                if let Some(&Place::Queued { direction, priority, since }) = self.places.get(&item)
+                    && (direction, priority) == (from, line)
+                {
+                    lane.turns = lane.turns.wrapping_add(1);
+                    self.places.insert(item.clone(), Place::Working { again: None });
+                    return Some((item, since));
+                }
+            }
+        }
+        None
+    }
+
+    /// Queues what is due, and returns when the next alarm is.
+    fn ring(&mut self) -> Option<Instant> {
+        while let Some((at, item)) = self.alarms.first().cloned() {
+            if at > Instant::now() {
+                return Some(at);
+            }
+            self.alarms.pop_first();
+            if let Some((_, direction)) = self.alarm_of.remove(&item) {
+                self.push(&item, direction, Priority::Fresh);
+            }
+        }
+        None
+    }
+}
+
+impl Queue {
+    pub(crate) fn new(shares: Arc<[Share; 2]>, weight: u32) -> Arc<Self> {
+        Arc::new(Self { inner: Mutex::default(), changed: Notify::new(), shares, weight })
+    }
+
+    pub(crate) fn push(&self, item: &Item, direction: Direction, priority: Priority) {
+        self.inner.lock().push(item, direction, priority);
+        self.changed.notify_one();
+    }
+
+    /// Queues the items that wait for this one.
+    pub(crate) fn wake_waiters(&self, item: &Item) {
+        let inner = &mut *self.inner.lock();
+        for waiter in inner.waiters.get(item).cloned().unwrap_or_default() {
+            inner.push(&waiter, Direction::Down, Priority::Fresh);
+            self.changed.notify_one();
+        }
+    }
+
+    /// Waits for an item that the pair's share allows it to work on. Only one task may call it.
+    pub(crate) async fn next(self: &Arc<Self>) -> Ticket {
+        loop {
+            let alarm = self.inner.lock().ring();
+            if let Some(ticket) = self.take(Direction::Down).or_else(|| self.take(Direction::Up)) {
+                return ticket;
+            }
+            match alarm {
+                Some(at) => drop(tokio::time::timeout_at(at, self.changed.notified()).await),
+                None => self.changed.notified().await,
+            }
+        }
+    }
+
+    fn take(self: &Arc<Self>, direction: Direction) -> Option<Ticket> {
+        let (mut inner, share) = (self.inner.lock(), &self.shares[direction as usize]);
+        let working = inner.lanes[direction as usize].working;
+        if working >= share.of(self.weight) {
+            return None;
+        }
+        let (item, since) = inner.pop(direction)?;
+        if working == 0 {
+            share.join(self.weight);
+        }
+        inner.lanes[direction as usize].working += 1;
+        Some(Ticket { queue: self.clone(), item, direction, waited: since.elapsed() })
+    }
+
+    /// How many items wait for a worker.
+    pub(crate) fn depth(&self) -> usize {
+        let inner = self.inner.lock();
+        inner.places.len() - inner.lanes.iter().map(|lane| lane.working as usize).sum::<usize>()
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.inner.lock().places.is_empty()
+    }
+
+    /// Whether the item is queued, or with a worker.
+    pub(crate) fn has(&self, item: &Item) -> bool {
+        self.inner.lock().places.contains_key(item)
+    }
+
+    /// Replaces the item's alarm.
+    pub(crate) fn set_alarm(&self, item: &Item, direction: Direction, at: Option<Instant>) {
+        let mut inner = self.inner.lock();
+        if let Some((old, _)) = inner.alarm_of.remove(item) {
+            inner.alarms.remove(&(old, item.clone()));
+        }
+        if let Some(at) = at {
+            inner.alarm_of.insert(item.clone(), (at, direction));
+            inner.alarms.insert((at, item.clone()));
+            self.changed.notify_one();
+        }
+    }
+}
+
+impl Ticket {
+    pub(crate) fn again(&self) {
+        self.queue.push(&self.item, self.direction, Priority::Fresh);
+    }
+
+    /// Replaces what the item waits for. A new wait is looked at once more, as its event may have just passed.
+    pub(crate) fn wait_for(&self, items: Vec<Item>) {
+        let inner = &mut *self.queue.inner.lock();
+        let before = inner.waits_of.remove(&self.item).unwrap_or_default();
+        for old in before.iter().filter(|old| !items.contains(old)) {
+            if inner.waiters.get_mut(old).is_some_and(|waiters| waiters.remove(&self.item) && waiters.is_empty()) {
+                inner.waiters.remove(old);
+            }
+        }
+        for new in items.iter().filter(|new| !before.contains(new)) {
+            inner.waiters.entry(new.clone()).or_default().insert(self.item.clone());
+            inner.push(&self.item, self.direction, Priority::Fresh);
+        }
+        if !items.is_empty() {
+            inner.waits_of.insert(self.item.clone(), items);
+        }
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        let mut inner = self.queue.inner.lock();
+        let lane = &mut inner.lanes[self.direction as usize];
+        lane.working -= 1;
+        if lane.working == 0 {
+            self.queue.shares[self.direction as usize].leave(self.queue.weight);
+        }
+        if let Some(Place::Working { again: Some((direction, priority)) }) = inner.places.remove(&self.item) {
+            inner.push(&self.item, direction, priority);
+        }
+        self.queue.changed.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests;

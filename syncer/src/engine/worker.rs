@@ -1,0 +1,364 @@
+//! One pass over one item: read, decide, take each step that is due, and arrange the next pass.
+
+use std::{
+    convert::Infallible,
+    hash::{DefaultHasher, Hash, Hasher},
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use sublet_cluster::{Class, Error, Printable, Verb};
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+
+use super::{
+    events::Warning,
+    notes::{Floor, Line},
+    queue::Ticket,
+    track::{Fingerprint, Track, Turn},
+    writes::Outcome,
+};
+use crate::{
+    kinds::{Both, Kind},
+    metrics::SyncResult,
+    pair::Pair,
+    plan::{Action, Decision, Direction, Item, Proof, Side, Step},
+};
+
+/// How long an item sleeps for a cache to show its write, before it reads live instead.
+const CACHE_DEADLINE: Duration = Duration::from_secs(5);
+const RETELL_AFTER: Duration = Duration::from_secs(30);
+/// The line of a pass that failed before it had steps.
+const READING: Line = (Direction::Down, Some("read"));
+
+/// Hands out the pair's items for as long as its gate is open.
+pub(crate) async fn dispatch(pair: &Arc<Pair>, workers: &TaskTracker) -> Infallible {
+    loop {
+        pair.opened().await;
+        let ticket = pair.queue.next().await;
+        if pair.is_open() {
+            workers.spawn(work(pair.clone(), ticket));
+        } else {
+            ticket.again();
+        }
+    }
+}
+
+async fn work(pair: Arc<Pair>, ticket: Ticket) {
+    let Some(kind) = pair.host.kinds.of(&ticket.item) else { return };
+    let started = Instant::now();
+    let mut pass = Pass { pair: &pair, kind, ticket: &ticket, epoch: pair.epoch(), objects: [None, None], alarm: None };
+    if survive(Box::pin(pass.run())).await.is_none() {
+        tracing::error!(pair = pair.name(), item = %ticket.item, "a worker panicked; the item will be retried");
+        pass.fail_to_read("an internal error".into(), Class::Transient(None));
+    }
+    pair.queue.set_alarm(&ticket.item, ticket.direction, pass.alarm);
+    pair.metrics.worked(ticket.direction, ticket.waited, started.elapsed());
+}
+
+/// A panic costs only the work that it happened in (rule 12).
+pub(crate) async fn survive<T>(work: impl Future<Output = T>) -> Option<T> {
+    AssertUnwindSafe(work).catch_unwind().await.ok()
+}
+
+pub(crate) fn line(step: &Step) -> Line {
+    match &step.action {
+        Action::Write { write, .. } => match write.verb {
+            Verb::Patch { subresource, .. } => (step.direction, subresource),
+            _ => (step.direction, None),
+        },
+        _ => (step.direction, None),
+    }
+}
+
+pub(crate) fn fingerprint(step: &Step) -> Fingerprint {
+    let mut hasher = DefaultHasher::new();
+    match &step.action {
+        Action::Write { write, .. } => match &write.verb {
+            Verb::Create(body) | Verb::Post { body, .. } => body.hash(&mut hasher),
+            // An edit of the tenant's changes more than this mark, and a status from Sublet changes only that.
+            Verb::Patch { patch, .. } => crate::plan::lifecycle::without_version(patch).hash(&mut hasher),
+            Verb::Delete { uid, grace_seconds, .. } => (uid, grace_seconds).hash(&mut hasher),
+        },
+        Action::IssueTokens(order) => order.requests.hash(&mut hasher),
+        _ => step.why.hash(&mut hasher),
+    }
+    hasher.finish()
+}
+
+pub(crate) fn instant_of(time: Timestamp) -> Option<Instant> {
+    Instant::now().checked_add(time.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+}
+
+struct Pass<'a> {
+    pair: &'a Pair,
+    kind: &'a dyn Kind,
+    ticket: &'a Ticket,
+    epoch: u64,
+    objects: Both,
+    alarm: Option<Instant>,
+}
+
+impl Pass<'_> {
+    fn item(&self) -> &Item {
+        &self.ticket.item
+    }
+
+    fn track<R>(&self, line: Line, work: impl FnOnce(&mut Track) -> R) -> R {
+        self.pair.notes.with(self.item(), |note| work(note.track(line)))
+    }
+
+    fn wake_at(&mut self, at: Instant) {
+        self.alarm = Some(self.alarm.map_or(at, |earlier| earlier.min(at)));
+    }
+
+    async fn run(&mut self) {
+        let (pair, now) = (self.pair, Instant::now());
+        let start = pair.notes.with(self.item(), |note| {
+            note.enter(self.epoch).floors.retain(|floor| !pair.has_reached(floor));
+            let asleep = note.sleep_until.filter(|until| !note.floors.is_empty() && now < *until);
+            let failed = note.tracks.iter().find(|(line, _)| *line == READING).map(|(_, track)| track.turn(0, now));
+            match (asleep, failed) {
+                (Some(until), _) | (_, Some(Turn::Later(until))) => Err(until),
+                _ => Ok((
+                    std::mem::take(&mut note.read_live) || !note.floors.is_empty(),
+                    std::mem::take(&mut note.proof),
+                )),
+            }
+        });
+        let (live, proof) = match start {
+            Ok(start) => start,
+            Err(until) => return self.wake_at(until),
+        };
+        self.objects = self.kind.look_up(self.item(), &pair.settings, pair);
+        if live && let Err(error) = self.read_live().await {
+            pair.notes.with(self.item(), |note| {
+                note.read_live = true;
+                note.enter(self.epoch).restore(proof);
+            });
+            tracing::warn!(pair = pair.name(), item = %self.item(), %error, "cannot read; will retry");
+            return self.fail_to_read(error.for_owner(), Class::Transient(error.class().retry_after()));
+        }
+        let decision = pair.judge(self.kind, self.item(), &self.objects, &proof);
+        self.remember(&decision, proof);
+        self.take_steps(decision, live).await;
+    }
+
+    async fn read_live(&mut self) -> Result<(), Error> {
+        for side in [Side::Tenant, Side::Super] {
+            let object = self.pair.read(self.kind, side, self.item()).await?;
+            // Deciding from an older version afterwards could undo what is decided now.
+            let cached = self.objects[side as usize].as_ref().map(|cached| cached.version);
+            let version = match &object {
+                Some(live) => Some(live.version).filter(|live| cached != Some(*live)),
+                None => cached.map(|cached| cached.saturating_add(1)),
+            };
+            if let Some(version) = version {
+                let floor = Floor { side, resource: self.kind.resource(side).clone(), version };
+                self.pair.notes.with(self.item(), |note| note.enter(self.epoch).floors.push(floor));
+            }
+            self.objects[side as usize] = object.map(Arc::new);
+        }
+        Ok(())
+    }
+
+    fn fail_to_read(&mut self, why: String, class: Class) {
+        let now = Instant::now();
+        let turn = self.track(READING, |track| {
+            track.failed(0, class, why, now);
+            track.turn(0, now)
+        });
+        self.count(self.ticket.direction, SyncResult::Retried);
+        self.wake_at(if let Turn::Later(at) = turn { at } else { now });
+    }
+
+    /// Keeps the proof that the steps rest on, and forgets the trouble of work that is no longer needed.
+    fn remember(&mut self, decision: &Decision, mut proof: Proof) {
+        let now = Instant::now();
+        let makes_copy =
+            |step: &Step| matches!(&step.action, Action::Write { write, .. } if matches!(write.verb, Verb::Create(_)));
+        if decision.steps.iter().any(makes_copy) || self.pair.is_copy_of(&self.objects, proof.no_copy_of.as_deref()) {
+            proof.no_copy_of = None;
+        }
+        self.pair.notes.with(self.item(), |note| {
+            note.tracks
+                .retain_mut(|(known, track)| decision.steps.iter().any(|s| line(s) == *known) || track.rest(now));
+            if decision.steps.is_empty() {
+                note.finding = None;
+            } else if note.epoch == self.epoch || note.floors.is_empty() {
+                note.enter(self.epoch).restore(proof);
+            }
+        });
+        if let Some(at) = decision.revisit.and_then(instant_of) {
+            self.wake_at(at);
+        }
+    }
+
+    async fn take_steps(&mut self, decision: Decision, live: bool) {
+        let (mut waits, mut written) = (Vec::new(), Vec::new());
+        for step in &decision.steps {
+            match &step.action {
+                Action::Wait(on) => {
+                    waits.extend(on.clone());
+                    self.wait(step, &step.why).await;
+                }
+                Action::Confirm(doubt) => self.pair.suspect(self.item(), doubt, step.finding),
+                // A second write to one object would only conflict with the first.
+                _ if written.contains(&step.direction) => {}
+                _ => {
+                    if self.attempt(step, live).await {
+                        written.push(step.direction);
+                    }
+                }
+            }
+        }
+        self.ticket.wait_for(waits);
+    }
+
+    async fn wait(&mut self, step: &Step, what: &str) {
+        let message = format!("Waiting for {what}");
+        self.track(line(step), |track| track.waiting(&message));
+        if !what.is_empty() {
+            self.report_if_stuck(line(step), "SyncWaiting", &message, &message).await;
+        }
+    }
+
+    async fn report_if_stuck(&mut self, line: Line, reason: &'static str, topic: &str, message: &str) {
+        match self.track(line, |track| track.stuck(Instant::now())) {
+            Some(report_at) => self.wake_at(report_at),
+            None => self.tell(line, reason, topic, message).await,
+        }
+    }
+
+    /// One Warning Event for each topic, however long it lasts.
+    async fn tell(&mut self, line: Line, reason: &'static str, topic: &str, message: &str) {
+        let now = Instant::now();
+        if self.track(line, |track| track.has_told(topic, now)) {
+            return;
+        }
+        let Some(subject) = self.pair.subject(self.kind, self.item(), &self.objects) else { return };
+        match self.pair.warn(&Warning { subject, reason, topic, message }).await {
+            Ok(()) => self.track(line, |track| track.told(topic, now)),
+            Err(error) => {
+                tracing::warn!(pair = self.pair.name(), item = %self.item(), reason, %error, "cannot write an Event");
+                self.wake_at(now + RETELL_AFTER);
+            }
+        }
+    }
+
+    /// Returns whether the step changed its object.
+    async fn attempt(&mut self, step: &Step, live: bool) -> bool {
+        let (line, write) = (line(step), fingerprint(step));
+        match self.track(line, |track| track.turn(write, Instant::now())) {
+            Turn::Go => {}
+            Turn::Skip => return false,
+            Turn::Later(at) => {
+                self.wake_at(at);
+                return false;
+            }
+            Turn::Fighting(at) => {
+                self.wake_at(at);
+                let message =
+                    format!("Something else keeps undoing Sublet's write ({}), so it is backing off", step.describe());
+                self.tell(line, "SyncFight", "fight", &message).await;
+                return false;
+            }
+        }
+        let outcome = self.pair.perform(self.kind, self.item(), step).await;
+        let read_again = |pass: &Self| {
+            pass.pair.notes.with(pass.item(), |note| note.read_live = true);
+            pass.ticket.again();
+        };
+        match outcome {
+            Outcome::Written(floor) => return self.succeeded(step, write, floor),
+            Outcome::GateClosed => self.ticket.again(),
+            // The caches are behind, or something that they do not select is in the way.
+            Outcome::Overtaken if !live => read_again(self),
+            Outcome::Overtaken => self.failed(step, write, Class::Conflict, "it changed meanwhile", "conflict").await,
+            Outcome::Guarded(what) => {
+                self.wait(step, what).await;
+                self.wake_at(Instant::now() + CACHE_DEADLINE);
+            }
+            Outcome::Refused => {
+                self.failed(step, write, Class::Refused, &step.why, &Printable(&step.why).to_string()).await
+            }
+            Outcome::Failed(error) => {
+                // Without a clear no, the write may have been applied.
+                if matches!(error.class(), Class::Transient(_)) {
+                    self.pair.notes.with(self.item(), |note| note.read_live = true);
+                }
+                let why = self.pair.in_tenants_names(&error.for_owner(), self.item());
+                self.failed(step, write, error.class(), &why, &error.to_string()).await;
+            }
+        }
+        false
+    }
+
+    fn succeeded(&mut self, step: &Step, write: Fingerprint, floor: Option<Floor>) -> bool {
+        let (now, changed) = (Instant::now(), floor.is_some());
+        let finding = self.pair.notes.with(self.item(), |note| {
+            note.track(line(step)).applied(write, changed, now);
+            if let Some(floor) = floor {
+                note.enter(self.epoch).floors.push(floor);
+                note.sleep_until = Some(now + CACHE_DEADLINE);
+            }
+            note.finding.take()
+        });
+        self.count(step.direction, SyncResult::Ok);
+        if changed {
+            self.wake_at(now + CACHE_DEADLINE);
+            if let Some(finding) = finding {
+                self.pair.metrics.repaired(self.pair.name(), &self.kind.resource(Side::Super).kind, finding);
+            }
+        }
+        changed
+    }
+
+    /// `why` is for the tenant, and `logged` for the log.
+    async fn failed(&mut self, step: &Step, write: Fingerprint, class: Class, why: &str, logged: &str) {
+        let (line, now) = (line(step), Instant::now());
+        let (result, turn) =
+            self.track(line, |track| (track.failed(write, class, why.into(), now), track.turn(write, now)));
+        self.wake_at(if let Turn::Later(at) = turn { at } else { now });
+        result.inspect(|result| self.count(step.direction, *result));
+        let (pair, item) = (self.pair.name(), self.item().to_string());
+        if result == Some(SyncResult::Dropped) {
+            tracing::warn!(pair, %item, error = %logged, "dropped");
+            // A quota's message holds figures that keep changing.
+            let topic = if class == Class::OverQuota { "quota" } else { why };
+            return self.tell(line, "SyncRefused", topic, why).await;
+        }
+        if matches!(class, Class::Transient(_)) {
+            tracing::warn!(pair, %item, error = %logged, "will retry");
+        } else {
+            tracing::debug!(pair, %item, error = %logged, "will retry");
+        }
+        self.report_if_stuck(line, "SyncFailing", "failing", &format!("Sublet keeps trying: {why}")).await;
+    }
+
+    fn count(&self, direction: Direction, result: SyncResult) {
+        self.pair.metrics.synced(self.pair.name(), &self.kind.resource(Side::Super).kind, direction, result);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::queue::{Priority, Queue};
+
+    #[tokio::test]
+    async fn a_panic_costs_neither_the_process_nor_the_items_place() {
+        let (queue, item) = (Queue::new(Arc::default(), 1), Item::new("Pod", "shop", "web"));
+        queue.push(&item, Direction::Down, Priority::Fresh);
+        let ticket = queue.next().await;
+        let broken = async move {
+            ticket.again();
+            panic!("while logging a conflict");
+        };
+        assert_eq!(survive(broken).await, None::<()>);
+        assert_eq!(queue.next().await.item, item);
+    }
+}

@@ -1,0 +1,126 @@
+//! Turns a step into requests.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use sublet_cluster::{Class, Error, Printable, Verb, Write};
+
+use super::notes::Floor;
+use crate::{
+    kinds::{Kind, token},
+    pair::{Pair, Unwritten},
+    plan::{Action, Guard, Item, Side, Step, TokenOrder},
+    resources::SERVICE_ACCOUNTS,
+};
+
+pub(super) enum Outcome {
+    /// With the version that the cache will show it at, unless it changed nothing.
+    Written(Option<Floor>),
+    GateClosed,
+    /// The server has something other than what was decided from.
+    Overtaken,
+    /// A guard said no, until this is over.
+    Guarded(&'static str),
+    Refused,
+    Failed(Error),
+}
+
+impl From<Error> for Outcome {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<Unwritten> for Outcome {
+    fn from(unwritten: Unwritten) -> Self {
+        match unwritten {
+            Unwritten::GateClosed => Self::GateClosed,
+            Unwritten::Failed(error) => Self::Failed(error),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    metadata: ReplyMetadata,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ReplyMetadata {
+    resource_version: String,
+}
+
+pub(crate) fn version_of(reply: &[u8]) -> Option<u64> {
+    serde_json::from_slice::<Reply>(reply).ok()?.metadata.resource_version.parse().ok()
+}
+
+impl Pair {
+    pub(super) async fn perform(&self, kind: &dyn Kind, item: &Item, step: &Step) -> Outcome {
+        let written = match &step.action {
+            Action::Write { side, write, guard } => match self.check(kind, item, *side, guard.as_ref()).await {
+                Ok(()) => self.apply(*side, write, &step.why).await,
+                Err(outcome) => Err(outcome),
+            },
+            Action::IssueTokens(order) => self.issue(order, &step.why).await,
+            Action::Refuse | Action::Confirm(_) | Action::Wait(_) => Err(Outcome::Refused),
+        };
+        written.map_or_else(|outcome| outcome, Outcome::Written)
+    }
+
+    async fn check(&self, kind: &dyn Kind, item: &Item, side: Side, guard: Option<&Guard>) -> Result<(), Outcome> {
+        match guard {
+            None => Ok(()),
+            Some(Guard::OriginalCurrent(version)) => {
+                let live = self.read(kind, Side::Tenant, item).await?;
+                if live.is_some_and(|live| live.version == *version) { Ok(()) } else { Err(Outcome::Overtaken) }
+            }
+            Some(Guard::NoneListed { resource, selector, counts, what }) => {
+                let mut found = false;
+                let each = |object: Result<_, _>| found |= object.as_ref().map_or(true, counts);
+                self.client(side).list(resource, selector, each).await?;
+                if found { Err(Outcome::Guarded(what)) } else { Ok(()) }
+            }
+        }
+    }
+
+    async fn apply(&self, side: Side, write: &Write, why: &str) -> Result<Option<Floor>, Outcome> {
+        let cache = self.cache(side, &write.resource);
+        let cached = cache.and_then(|cache| cache.get(&write.key)).map(|object| object.version);
+        let reply = self.write(side, write).await.map_err(|unwritten| match unwritten {
+            Unwritten::Failed(error) if matches!(error.class(), Class::AlreadyExists | Class::Absent) => {
+                Outcome::Overtaken
+            }
+            other => other.into(),
+        })?;
+        let (pair, cluster) = (self.name(), if side == Side::Super { "super" } else { "tenant" });
+        let replied = version_of(&reply);
+        let version = match &write.verb {
+            Verb::Patch { version, .. } if replied == Some(*version) => return Ok(None),
+            // A delete may answer with the object's last state, which the cache can already have.
+            Verb::Delete { .. } => {
+                let (kind, object) = (&*write.resource.kind, &write.key);
+                tracing::info!(pair, cluster, kind, %object, reason = %Printable(why), "deleted");
+                replied.max(cached.map(|version| version.saturating_add(1)))
+            }
+            _ => {
+                tracing::debug!(pair, cluster, ?write, reason = %Printable(why), "wrote");
+                replied.or(cached.map(|version| version.saturating_add(1)))
+            }
+        };
+        Ok(Some(Floor { side, resource: write.resource.clone(), version: version.unwrap_or_default() }))
+    }
+
+    async fn issue(&self, order: &TokenOrder, why: &str) -> Result<Option<Floor>, Outcome> {
+        let mut replies = Vec::new();
+        for (_, request) in &order.requests {
+            let verb = Verb::Post { subresource: "token", body: request.clone() };
+            let write = Write { resource: SERVICE_ACCOUNTS.clone(), key: order.account.clone(), verb };
+            replies.push(
+                serde_json::from_slice::<Value>(&self.write(Side::Tenant, &write).await?).map_err(Error::Decode)?,
+            );
+        }
+        let missing = || Error::Decode(serde::de::Error::missing_field("token"));
+        self.apply(Side::Super, &token::fill(order, &replies, Timestamp::now()).ok_or_else(missing)?, why).await
+    }
+}

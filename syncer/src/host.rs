@@ -1,0 +1,163 @@
+//! One super, as its pairs share it: one client, one set of watches, one pool of workers.
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use dashmap::DashMap;
+use futures::future::join_all;
+use serde_json::Value;
+use sublet_cluster::{Cache, Change, Client, Error, Key, Resource, Selector, Sink, Watch};
+use sublet_config::PairKey;
+use tokio::{
+    sync::{Mutex, watch},
+    time::Instant,
+};
+
+use crate::{
+    engine::{mirror::Sighting, share::Share},
+    kinds::Kinds,
+    pair::{Pair, caches},
+    plan::{Side, marks, marks::Summary},
+    policy,
+    resources::{EVENTS, NAMESPACES, NODES, QUOTAS, SERVICE_ACCOUNTS},
+};
+
+/// With more pairs than this the selector would be too long, and any pair's label matches.
+const MAX_SELECTED_KEYS: usize = 100;
+
+pub struct Host {
+    pub(crate) config: sublet_config::Super,
+    pub(crate) client: Arc<Client>,
+    pub(crate) kinds: Kinds,
+    pub(crate) caches: Vec<Cache<Summary>>,
+    pub(crate) health: watch::Sender<()>,
+    pub(crate) shares: Arc<[Share; 2]>,
+    pub(crate) pairs: DashMap<Box<str>, Weak<Pair>>,
+    last_probe: Mutex<Option<Instant>>,
+}
+
+impl Host {
+    /// `keys` are those of the pairs that it will serve.
+    pub fn new(config: &sublet_config::Super, keys: &[&PairKey]) -> Arc<Self> {
+        let client = Arc::new(Client::new(config.credentials.kube(), config.qps));
+        let (kinds, health) = (Kinds::built_in(), watch::Sender::new(()));
+        let labels = match keys.iter().map(|key| key.as_str()).collect::<Vec<_>>() {
+            keys if keys.len() > MAX_SELECTED_KEYS => marks::CLUSTER.to_owned(),
+            keys => format!("{} in ({})", marks::CLUSTER, keys.join(",")),
+        };
+        let cache = |resource: &Resource| {
+            let unlabelled = [&NAMESPACES, &NODES, &SERVICE_ACCOUNTS].contains(&resource);
+            let selector =
+                Selector { labels: if unlabelled { String::new() } else { labels.clone() }, ..Selector::default() };
+            Cache::new(Watch::new(client.clone(), resource.clone(), selector, health.clone()))
+        };
+        Arc::new(Self {
+            caches: kinds.resources(Side::Super).into_iter().map(cache).collect(),
+            config: config.clone(),
+            shares: Arc::default(),
+            pairs: DashMap::with_shard_amount(2),
+            last_probe: Mutex::default(),
+            client,
+            kinds,
+            health,
+        })
+    }
+
+    pub fn has_listed(&self) -> bool {
+        self.caches.iter().all(|cache| cache.watch().version() > 0)
+    }
+
+    /// Keeps the caches current, and tells each pair of its changes.
+    pub async fn watch_objects(&self) -> Infallible {
+        caches::run(&self.caches, |resource, change| self.route(resource, change)).await
+    }
+
+    /// Watches what only a running syncer needs: Events to mirror, and quotas that come free.
+    pub async fn watch_extras(&self) -> Infallible {
+        let health = watch::Sender::new(());
+        let watch = |resource: &Resource| {
+            Watch::new(self.client.clone(), resource.clone(), Selector::default(), health.clone())
+        };
+        let (events, quotas) = (watch(&EVENTS), Cache::new(watch(&QUOTAS)));
+        let report = async {
+            let mut changed = health.subscribe();
+            loop {
+                let _ = changed.changed().await;
+                if let Err(Some(error)) = caches::health([&events, quotas.watch()]) {
+                    tracing::warn!("super" = self.config.name, %error, "syncing goes on without this watch");
+                }
+            }
+        };
+        let sightings = Sightings(self);
+        tokio::select! {
+            never = events.run(&sightings) => never,
+            never = quotas.run(|change| self.quota_changed(&change)) => never,
+            never = report => never,
+        }
+    }
+
+    /// Refills the caches that have fallen behind, unless another pair's patrol has looked within `recent`.
+    pub(crate) async fn probe(&self, recent: Duration) -> Result<(), Error> {
+        let mut last = self.last_probe.lock().await;
+        if last.is_none_or(|last| last.elapsed() >= recent) {
+            join_all(self.caches.iter().map(|cache| caches::probe(cache, &self.config.name)))
+                .await
+                .into_iter()
+                .collect::<Result<(), _>>()?;
+            *last = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    fn pair_of(&self, namespace: &str) -> Option<Arc<Pair>> {
+        PairKey::candidates(namespace).find_map(|key| self.pairs.get(key)?.upgrade())
+    }
+
+    fn route(&self, resource: &Resource, change: &Change<'_, Summary>) {
+        let Some(key) = change.new.or(change.old).map(|object| &object.key) else { return };
+        if *resource == NODES {
+            let pairs = self.pairs.iter().filter_map(|pair| pair.upgrade());
+            pairs.filter(|pair| pair.shows_node(key)).for_each(|pair| pair.changed(Side::Super, resource, change));
+        } else if let Some(pair) = self.pair_of(if *resource == NAMESPACES { key.name() } else { key.namespace() }) {
+            pair.changed(Side::Super, resource, change);
+        }
+    }
+
+    fn quota_changed(&self, change: &Change<'_, ()>) {
+        let json = |quota: Option<&sublet_cluster::Object<()>>| {
+            quota.and_then(|quota| quota.json().ok()).unwrap_or(Value::Null)
+        };
+        if let Some(namespace) = change.old.map(|old| old.key.namespace())
+            && let Some(pair) = self.pair_of(namespace)
+            && policy::quota::is_freed(&json(change.old), &json(change.new))
+        {
+            pair.quota_freed(&Key::global(namespace));
+        }
+    }
+}
+
+/// Passes Events on without keeping them.
+struct Sightings<'a>(&'a Host);
+
+impl Sightings<'_> {
+    fn pass_on(&self, event: sublet_cluster::Object<()>, listed: bool) {
+        if let Some(pair) = self.0.pair_of(event.key.namespace()) {
+            pair.sighted(Sighting { event, listed });
+        }
+    }
+}
+
+impl Sink for Sightings<'_> {
+    type Summary = ();
+
+    fn listed(&self, event: sublet_cluster::Object<()>) {
+        self.pass_on(event, true);
+    }
+
+    fn changed(&self, event: sublet_cluster::Object<()>) {
+        self.pass_on(event, false);
+    }
+}

@@ -1,0 +1,131 @@
+//! What is special about each kind. Ownership, preconditions, retries and metrics are not here.
+//!
+//! To add a kind that is only copied, add a row to `plain.rs` and a line to [`Kinds::built_in`].
+
+pub(crate) mod namespace;
+pub(crate) mod node;
+mod plain;
+mod pod;
+pub(crate) mod token;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sublet_cluster::{Key, Resource};
+
+use crate::{
+    permissions::Permission,
+    plan::{Case, Decision, Item, Object, Proof, Seen, Settings, Side, Step, View},
+};
+
+/// The tenant's object and super's.
+pub(crate) type Both = [Option<Arc<Object>>; 2];
+
+pub(crate) trait Kind: Send + Sync {
+    /// Unique among the kinds.
+    fn name(&self) -> &'static str;
+
+    fn resource(&self, side: Side) -> &Resource;
+
+    fn decide(&self, case: &Case<'_>) -> Decision;
+
+    /// What it needs beyond reading both resources.
+    fn permissions(&self) -> Vec<Permission> {
+        vec![Permission::new(Side::Super, self.resource(Side::Super), None, &["create", "patch", "delete"])]
+    }
+
+    /// Where an item's object is on one side.
+    fn locate(&self, side: Side, item: &Key, settings: &Settings) -> Key {
+        match side {
+            Side::Tenant => item.clone(),
+            Side::Super => settings.copy_key(self.name(), item),
+        }
+    }
+
+    /// The reverse of [`Self::locate`], for an object in the tenant's `namespace` or in its copy.
+    fn item_of(&self, side: Side, object: &Object, namespace: &str, settings: &Settings) -> Option<Key> {
+        match side {
+            Side::Tenant => Some(object.key.clone()),
+            Side::Super => Some(Key::new(namespace, settings.reserved.original_name(self.name(), object.key.name())?)),
+        }
+    }
+
+    /// Whether changes to the original matter, beyond its coming and going.
+    fn follows_edits(&self) -> bool {
+        true
+    }
+
+    /// Whether an item at rest stays so until one of its own two objects changes.
+    fn rests_alone(&self) -> bool {
+        true
+    }
+}
+
+impl dyn Kind + '_ {
+    pub(crate) fn look_up(&self, item: &Item, settings: &Settings, view: &dyn View) -> Both {
+        [Side::Tenant, Side::Super]
+            .map(|side| view.object(side, self.resource(side), &self.locate(side, &item.key, settings)))
+    }
+
+    /// Unpacks the objects and decides.
+    pub(crate) fn judge(
+        &self,
+        item: &Item,
+        objects: Both,
+        proof: &Proof,
+        settings: &Settings,
+        view: &dyn View,
+        now: Timestamp,
+    ) -> Decision {
+        let [Ok(original), Ok(copy)] = objects.map(|object| object.map(Seen::unpack).transpose()) else {
+            return Step::refuse("it cannot be read: JSON may nest at most 128 deep").into();
+        };
+        let copy_key = &self.locate(Side::Super, &item.key, settings);
+        self.decide(&Case {
+            item,
+            original: original.as_ref(),
+            copy: copy.as_ref(),
+            copy_key,
+            proof,
+            settings,
+            view,
+            now,
+        })
+    }
+}
+
+/// The kinds that are synced, in the order in which a patrol looks at them.
+pub(crate) struct Kinds(Vec<Box<dyn Kind>>);
+
+impl Kinds {
+    pub(crate) fn built_in() -> Self {
+        Self(vec![
+            Box::new(node::Nodes),
+            Box::new(namespace::Namespaces),
+            Box::new(plain::CONFIG_MAP),
+            Box::new(plain::SECRET),
+            Box::new(plain::SERVICE_ACCOUNT),
+            Box::new(token::Tokens),
+            Box::new(pod::Pods),
+        ])
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &dyn Kind> {
+        self.0.iter().map(Box::as_ref)
+    }
+
+    pub(crate) fn of(&self, item: &Item) -> Option<&dyn Kind> {
+        self.iter().find(|kind| kind.name() == item.kind)
+    }
+
+    /// Each resource that is watched on one side, once.
+    pub(crate) fn resources(&self, side: Side) -> Vec<&Resource> {
+        let mut resources = Vec::new();
+        for resource in self.iter().map(|kind| kind.resource(side)) {
+            if !resources.contains(&resource) {
+                resources.push(resource);
+            }
+        }
+        resources
+    }
+}

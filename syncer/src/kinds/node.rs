@@ -1,0 +1,222 @@
+//! Virtual nodes: what a tenant sees of the real nodes that run its pods.
+//!
+//! This kind runs upward, so a case's `original` is the virtual node and its `copy` the real one.
+
+use serde_json::{Map, Value, json};
+use sublet_cluster::{Key, Resource, Selector, Verb};
+
+use super::Kind;
+use crate::{
+    permissions::Permission,
+    plan::{
+        Case, Decision, Doubt, Finding, Guard, Item, Object, Seen, Settings, Side, Step,
+        json::{diff, entries, find, items, set},
+        marks, merge,
+    },
+    resources::NODES,
+};
+
+const VIRTUAL: &str = "tenancy.x-k8s.io/virtualnode";
+/// The labels that come up. Any other might tell of super's other tenants.
+const LABELS: [&str; 7] = [
+    "kubernetes.io/hostname",
+    "kubernetes.io/os",
+    "kubernetes.io/arch",
+    "node.kubernetes.io/instance-type",
+    "topology.kubernetes.io/",
+    "failure-domain.beta.kubernetes.io/",
+    "beta.kubernetes.io/",
+];
+const INFO: [&str; 6] =
+    ["architecture", "operatingSystem", "kubeletVersion", "kernelVersion", "osImage", "containerRuntimeVersion"];
+const HEALTH: [&str; 4] = ["type", "status", "reason", "message"];
+
+pub(super) struct Nodes;
+
+pub(crate) fn item(name: &str) -> Item {
+    Item::new("Node", "", name)
+}
+
+pub(crate) fn is_virtual(node: &Object, settings: &Settings) -> bool {
+    settings.owns(node, "").is_some()
+}
+
+/// Whether a pod may be shown as Ready on this node. Until it is, the tenant would only mark the pod NotReady again.
+pub(super) fn shows_real_health(case: &Case<'_>, name: &str) -> bool {
+    let node = |side| case.view.object(side, &NODES, &Key::global(name));
+    let is_ready = |node: &Object| {
+        let json = node.json().unwrap_or_default();
+        find(&json["status"]["conditions"], "type", &"Ready".into()).is_some_and(|ready| ready["status"] == "True")
+    };
+    match (node(Side::Tenant), node(Side::Super)) {
+        (Some(shown), Some(real)) => !is_virtual(&shown, case.settings) || is_ready(&shown) || !is_ready(&real),
+        _ => true,
+    }
+}
+
+impl Kind for Nodes {
+    fn name(&self) -> &'static str {
+        "Node"
+    }
+
+    fn resource(&self, _: Side) -> &Resource {
+        &NODES
+    }
+
+    fn permissions(&self) -> Vec<Permission> {
+        vec![
+            Permission::new(Side::Tenant, &NODES, None, &["create", "patch", "delete"]),
+            Permission::new(Side::Tenant, &NODES, Some("status"), &["patch"]),
+        ]
+    }
+
+    fn locate(&self, _: Side, item: &Key, _: &Settings) -> Key {
+        item.clone()
+    }
+
+    fn item_of(&self, _: Side, object: &Object, _: &str, _: &Settings) -> Option<Key> {
+        Some(object.key.clone())
+    }
+
+    fn rests_alone(&self) -> bool {
+        false
+    }
+
+    fn decide(&self, case: &Case<'_>) -> Decision {
+        let name = case.item.key.name();
+        let runs_copies = case.view.pods_on(Side::Super, name) > 0;
+        let is_named = runs_copies || case.view.pods_on(Side::Tenant, name) > 0;
+        let step = match (case.original, case.copy) {
+            (Some(shown), _) if !is_virtual(shown, case.settings) || shown.terminating => None,
+            (Some(shown), _) if !is_named => Some(remove_unused(shown)),
+            (Some(shown), Some(real)) => update(case, shown, real),
+            (Some(shown), None) if !runs_copies => Some(remove_gone(case, shown)),
+            (None, Some(real)) if is_named => {
+                let mut node = metadata(case, real);
+                set(&mut node, "status", status(&real.json["status"], &Value::Null));
+                let create = Step::write(Side::Tenant, &NODES, &real.key, Verb::Create(node), "a pod names the node");
+                Some(create.found(Finding::Missing))
+            }
+            _ => None,
+        };
+        step.into_iter().map(Step::upward).collect()
+    }
+}
+
+/// The tenant's pod collector deletes every pod whose node is gone, so the cache's word is not enough.
+fn remove_unused(shown: &Seen) -> Step {
+    Step::delete(Side::Tenant, &NODES, shown, None, "no pod names it").found(Finding::Orphan).guarded(
+        Guard::NoneListed {
+            resource: &crate::resources::PODS,
+            selector: Selector { fields: format!("spec.nodeName={}", shown.key.name()), ..Selector::default() },
+            counts: |pod| pod.summary.node.is_some(),
+            what: "its pods to be deleted",
+        },
+    )
+}
+
+fn remove_gone(case: &Case<'_>, shown: &Seen) -> Step {
+    let step = if case.has_no_copy(&shown.uid) {
+        Step::delete(Side::Tenant, &NODES, shown, None, "the real node is gone")
+    } else {
+        Step::confirm(Doubt::Copy(shown.uid.clone()))
+    };
+    step.found(Finding::Orphan)
+}
+
+fn update(case: &Case<'_>, shown: &Seen, real: &Seen) -> Option<Step> {
+    let why = "it differs from the real node";
+    let have = &shown.json["status"];
+    let wanted = status(&real.json["status"], have);
+    let changes: Map<_, _> =
+        entries(&wanted).filter_map(|(key, new)| Some((key.clone(), diff(&have[key], new)?))).collect();
+    if !changes.is_empty() {
+        return Some(Step::patch(Side::Tenant, &NODES, shown, Some("status"), json!({"status": changes}), why));
+    }
+    merge::patch(&metadata(case, real), &shown.json)
+        .map(|patch| Step::patch(Side::Tenant, &NODES, shown, None, patch, why))
+}
+
+fn metadata(case: &Case<'_>, real: &Seen) -> Value {
+    let public = entries(&real.json["metadata"]["labels"]).filter(|(key, _)| LABELS.iter().any(|l| key.starts_with(l)));
+    let labels: Map<_, _> =
+        public.map(|(k, v)| (k.clone(), v.clone())).chain([(VIRTUAL.into(), "true".into())]).collect();
+    let mut node = json!({"metadata": {"labels": labels}});
+    marks::annotate(&mut node, marks::CLUSTER, case.settings.key.as_str());
+    merge::record(&mut node);
+    node
+}
+
+/// Conditions keep the times that `shown` has unless their meaning changed, so a kubelet's heartbeat causes no write.
+fn status(real: &Value, shown: &Value) -> Value {
+    let same = |a: &Value, b: &Value| HEALTH.iter().all(|field| a[field] == b[field]);
+    let current = |real: &Value| items(&shown["conditions"]).iter().find(|old| same(old, real)).unwrap_or(real).clone();
+    let conditions: Vec<_> = items(&real["conditions"]).iter().map(current).collect();
+    let mut info = shown["nodeInfo"].clone();
+    for field in INFO {
+        set(&mut info, field, real["nodeInfo"][field].clone());
+    }
+    json!({
+        "capacity": real["capacity"], "allocatable": real["allocatable"], "nodeInfo": info,
+        "conditions": (!conditions.is_empty()).then_some(conditions),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        plan::fixture::{World, body, original, outline, with},
+        resources::PODS,
+    };
+
+    fn real(ready: &str, beat: &str) -> Value {
+        json!({
+            "metadata": {"name": "n1", "uid": "real", "resourceVersion": "3",
+                         "labels": {"topology.kubernetes.io/zone": "a", "customer": "globex"}},
+            "status": {"capacity": {"cpu": "4"}, "addresses": [{"address": "10.0.0.1"}], "nodeInfo": {"machineID": "m"},
+                       "conditions": [{"type": "Ready", "status": ready, "lastHeartbeatTime": beat}]},
+        })
+    }
+
+    fn world(owner: &str) -> World {
+        let mut world = World::new();
+        let pod = json!({"metadata": {"ownerReferences": [{"kind": owner}]}, "spec": {"nodeName": "n1"}});
+        world.put(Side::Tenant, &PODS, &original("web", pod));
+        world
+    }
+
+    fn shown() -> Value {
+        let mut world = world("ReplicaSet");
+        world.put(Side::Super, &NODES, &real("True", "1"));
+        world.created(&item("n1"))
+    }
+
+    #[test]
+    fn a_virtual_node_shows_topology_and_capacity_and_nothing_private() {
+        let node = shown();
+        assert_eq!(node["metadata"]["labels"], json!({"topology.kubernetes.io/zone": "a", VIRTUAL: "true"}));
+        assert_eq!(node["status"]["capacity"]["cpu"], "4");
+        assert!(!node.to_string().contains("10.0.0.1") && !node.to_string().contains("machineID"));
+    }
+
+    #[test]
+    fn it_follows_health_but_not_heartbeats_and_goes_with_its_last_pod() {
+        let tenants_own = with(shown(), json!({"metadata": {"annotations": null}}));
+        for (owner, shown, real, expected) in [
+            ("ReplicaSet", shown(), Some(real("True", "2")), ""),
+            ("ReplicaSet", shown(), Some(real("False", "2")), "status Tenant"),
+            ("ReplicaSet", shown(), None, "confirm"),
+            ("DaemonSet", shown(), Some(real("True", "1")), "delete Tenant"),
+            ("DaemonSet", tenants_own, Some(real("False", "1")), ""),
+        ] {
+            let mut world = world(owner);
+            world.put_both(&NODES, Some(&shown), real.as_ref());
+            let decision = world.decide(&item("n1"));
+            assert_eq!(outline(&decision), expected, "{owner} {real:?}");
+            if expected == "status Tenant" {
+                assert_eq!(body(&decision, 0)["status"]["conditions"][0]["status"], "False");
+            }
+        }
+    }
+}

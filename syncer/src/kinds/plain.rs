@@ -1,0 +1,187 @@
+//! The table of kinds whose copy is the original with a few fields changed.
+
+use serde_json::Value;
+use sublet_cluster::Resource;
+
+use super::Kind;
+use crate::{
+    plan::{
+        Case, Decision, Item, Proof, Settings, Side, Step,
+        json::{retain, set, take, text, visit},
+        lifecycle,
+    },
+    resources::{CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS},
+};
+
+pub(super) const CONFIG_MAP: Plain =
+    Plain { name: "ConfigMap", resource: &CONFIG_MAPS, rewrite: |_, _| {}, supers_own: None };
+
+pub(super) const SECRET: Plain = Plain { name: "Secret", resource: &SECRETS, rewrite: defuse_token, supers_own: None };
+
+pub(super) const SERVICE_ACCOUNT: Plain = Plain {
+    name: "ServiceAccount",
+    resource: &SERVICE_ACCOUNTS,
+    rewrite: strip_credentials,
+    supers_own: Some("default"),
+};
+
+/// Super would fill a Secret of this type with a token of its own.
+fn defuse_token(secret: &mut Value, _: &Settings) {
+    if secret["type"] == "kubernetes.io/service-account-token" {
+        set(secret, "type", "Opaque");
+    }
+    visit(secret, "metadata.annotations", &mut |all| {
+        retain(all, |key| !key.starts_with("kubernetes.io/service-account."))
+    });
+}
+
+fn strip_credentials(account: &mut Value, settings: &Settings) {
+    take(account, "secrets");
+    set(account, "automountServiceAccountToken", false);
+    // The tenant has enforced it already, and super would refuse the pods' token Secrets.
+    visit(account, "metadata.annotations", &mut |all| drop(take(all, "kubernetes.io/enforce-mountable-secrets")));
+    visit(account, "imagePullSecrets.*.name", &mut |name| {
+        *name = settings.reserved.copy_name("Secret", text(name)).into();
+    });
+}
+
+pub(super) struct Plain {
+    name: &'static str,
+    resource: &'static Resource,
+    rewrite: fn(&mut Value, &Settings),
+    /// The name of an object that super makes in every namespace, and that serves in place of a copy.
+    supers_own: Option<&'static str>,
+}
+
+impl Plain {
+    /// The wait for an object that a new pod uses, until its copy is there and has the latest edit.
+    pub(super) fn wait_for(&self, pod: &Case<'_>, name: &str, optional: bool) -> Option<Step> {
+        let item = Item::new(self.name, pod.namespace(), name);
+        let kind: &dyn Kind = self;
+        let objects = kind.look_up(&item, pod.settings, pod.view);
+        let ready = match &objects {
+            [_, copy] if self.is_supers_own(&item, pod.settings) => copy.is_some(),
+            [None, copy] => {
+                optional && copy.as_ref().is_none_or(|copy| pod.settings.owns(copy, pod.namespace()).is_none())
+            }
+            [Some(original), Some(copy)] if !copy.terminating => {
+                pod.settings.owns(copy, pod.namespace()).is_some_and(|marks| {
+                    let judged =
+                        || kind.judge(&item, objects.clone(), &Proof::default(), pod.settings, pod.view, pod.now);
+                    marks.uid == original.uid && (marks.version == original.version || judged().steps.is_empty())
+                })
+            }
+            [Some(_), _] => false,
+        };
+        (!ready).then(|| Step::wait_for(item))
+    }
+
+    fn is_supers_own(&self, item: &Item, settings: &Settings) -> bool {
+        self.supers_own.is_some_and(|name| settings.reserved.copy_name(self.name, item.key.name()) == name)
+    }
+}
+
+impl Kind for Plain {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn resource(&self, _: Side) -> &Resource {
+        self.resource
+    }
+
+    fn decide(&self, case: &Case<'_>) -> Decision {
+        if self.is_supers_own(case.item, case.settings) {
+            return Decision::default();
+        }
+        let content = |original: &crate::plan::Seen| {
+            let mut content = lifecycle::content_of(&original.json);
+            (self.rewrite)(&mut content, case.settings);
+            content
+        };
+        lifecycle::plain(case, self.resource, content, is_frozen)
+    }
+}
+
+fn is_frozen(copy: &Value, patch: &Value) -> bool {
+    let changes = |field: &str| patch.get(field).is_some();
+    changes("type") || (copy["immutable"] == true && ["data", "binaryData", "immutable"].into_iter().any(changes))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        plan::fixture::{World, original, outline, terminating, with},
+        resources::NAMESPACES,
+    };
+
+    fn item() -> Item {
+        Item::new("ConfigMap", "shop", "app")
+    }
+
+    fn synced(original: &Value) -> Value {
+        let mut world = World::new();
+        world.put(Side::Tenant, &CONFIG_MAPS, original);
+        world.created(&item())
+    }
+
+    #[test]
+    fn each_state_of_the_two_sides_has_its_step() {
+        let app = original("app", json!({"data": {"k": "v"}}));
+        let copy = synced(&app);
+        let edited = with(app.clone(), json!({"data": {"k": "new"}}));
+        let reborn = with(app.clone(), json!({"metadata": {"uid": "another"}}));
+        let foreign = with(copy.clone(), json!({"metadata": {"annotations": {"tenancy.x-k8s.io/cluster": "other"}}}));
+        let (frozen, ending) = (with(copy.clone(), json!({"immutable": true})), terminating(copy.clone()));
+        for (original, copy, proven, expected) in [
+            (Some(&app), None, false, "create Super"),
+            (Some(&app), Some(&copy), false, ""),
+            (Some(&terminating(app.clone())), Some(&copy), false, ""),
+            (Some(&edited), Some(&copy), false, "patch Super"),
+            (Some(&edited), Some(&frozen), false, "delete Super"),
+            (Some(&edited), Some(&ending), false, "wait"),
+            (None, Some(&copy), false, "confirm"),
+            (None, Some(&copy), true, "delete Super"),
+            (None, Some(&ending), true, "wait"),
+            (Some(&reborn), Some(&copy), false, "confirm"),
+            (Some(&reborn), Some(&copy), true, "delete Super"),
+            (Some(&app), Some(&foreign), true, "refuse"),
+            (None, Some(&foreign), true, ""),
+        ] {
+            let mut world = World::new();
+            world.put_both(&CONFIG_MAPS, original, copy);
+            if proven {
+                world.prove_gone("uid-app");
+            }
+            assert_eq!(outline(&world.decide(&item())), expected, "{original:?} {copy:?} {proven}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_written_in_a_namespace_that_is_foreign_and_nothing_made_in_one_that_is_ending() {
+        let app = original("app", json!({}));
+        let foreign = with(World::namespace_copy(), json!({"metadata": {"annotations": null}}));
+        for (namespace, original, copy, expected) in [
+            (&foreign, Some(&app), None, "wait Namespace"),
+            (&foreign, None, Some(&synced(&app)), ""),
+            (&terminating(World::namespace_copy()), Some(&app), None, "wait Namespace"),
+        ] {
+            let mut world = World::new();
+            world.put(Side::Super, &NAMESPACES, namespace);
+            world.put_both(&CONFIG_MAPS, original, copy);
+            world.prove_gone("uid-app");
+            assert_eq!(outline(&world.decide(&item())), expected);
+        }
+    }
+
+    #[test]
+    fn unknown_fields_go_down_and_owners_and_finalizers_do_not() {
+        let metadata = json!({"finalizers": ["a/b"], "ownerReferences": [{"kind": "X"}]});
+        let copy = synced(&original("app", json!({"metadata": metadata, "novel": {"field": 1}})));
+        assert_eq!(copy["novel"], json!({"field": 1}));
+        assert!(copy["metadata"].get("finalizers").is_none() && copy["metadata"].get("ownerReferences").is_none());
+    }
+}

@@ -1,0 +1,198 @@
+//! Pods: made once, bound and reported upward, and ended gracefully from either side (rule 9).
+
+mod downward_api;
+mod references;
+mod spec;
+mod status;
+#[cfg(test)]
+mod tests;
+mod update;
+
+use serde_json::{Value, json};
+use sublet_cluster::{Key, Resource, Verb};
+
+use super::{Kind, node, token};
+use crate::{
+    permissions::Permission,
+    plan::{
+        Case, Decision, Doubt, Finding, Guard, Seen, Side, Step,
+        json::{items, set, text},
+        lifecycle::{self, Stage},
+    },
+    policy,
+    resources::{NODES, PODS},
+};
+
+/// The shortest grace that still has the kubelet confirm that the containers stopped.
+const AT_ONCE: i64 = 1;
+
+pub(super) struct Pods;
+
+pub(super) fn is_finished(pod: &Value) -> bool {
+    matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
+}
+
+fn is_started(pod: &Value) -> bool {
+    !pod["status"]["startTime"].is_null()
+}
+
+pub(super) fn account(pod: &Value) -> &str {
+    pod["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty()).unwrap_or("default")
+}
+
+fn node_of(pod: &Value) -> Option<&str> {
+    pod["spec"]["nodeName"].as_str().filter(|name| !name.is_empty())
+}
+
+/// Set once the pod is terminating.
+fn grace(pod: &Seen) -> Option<i64> {
+    pod.terminating.then(|| pod.json["metadata"]["deletionGracePeriodSeconds"].as_i64().unwrap_or_default())
+}
+
+impl Kind for Pods {
+    fn name(&self) -> &'static str {
+        "Pod"
+    }
+
+    fn resource(&self, _: Side) -> &Resource {
+        &PODS
+    }
+
+    fn permissions(&self) -> Vec<Permission> {
+        vec![
+            Permission::new(Side::Super, &PODS, None, &["create", "patch", "delete"]),
+            Permission::new(Side::Super, &PODS, Some("status"), &["patch"]),
+            Permission::new(Side::Super, &PODS, Some("ephemeralcontainers"), &["patch"]),
+            Permission::new(Side::Super, &PODS, Some("resize"), &["patch"]),
+            Permission::new(Side::Tenant, &PODS, None, &["delete"]),
+            Permission::new(Side::Tenant, &PODS, Some("status"), &["patch"]),
+            Permission::new(Side::Tenant, &PODS, Some("binding"), &["create"]),
+        ]
+    }
+
+    fn decide(&self, case: &Case<'_>) -> Decision {
+        match lifecycle::stage(case) {
+            Stage::Nothing => Decision::default(),
+            Stage::Blocked => {
+                let is_foreign = case.copy.is_some_and(|copy| case.settings.owns(copy, case.namespace()).is_none());
+                match case.original.filter(|pod| pod.terminating && is_foreign) {
+                    Some(ending) => end_original(case, ending).into_iter().collect(),
+                    None => lifecycle::blocked(case).into(),
+                }
+            }
+            Stage::Stale { copy, uid } => retire(case, copy, uid).into(),
+            Stage::Missing(pod) if pod.terminating => end_original(case, pod).into_iter().collect(),
+            Stage::Missing(pod) if is_finished(&pod.json) => Decision::default(),
+            Stage::Missing(pod) if is_started(&pod.json) => end_original(case, pod).into_iter().collect(),
+            Stage::Missing(pod) => create(case, pod).found(Finding::Missing).into(),
+            Stage::Matched { original, copy } => {
+                let up = upward(case, original, copy).map(Step::upward);
+                downward(case, original, copy).into_iter().chain(up).collect()
+            }
+        }
+    }
+}
+
+fn create(case: &Case<'_>, pod: &Seen) -> Step {
+    if let Err(why) = policy::devices::check(&pod.json["spec"], &case.settings.allow) {
+        return Step::refuse(why);
+    }
+    let copy = spec::translate(case, pod);
+    let wait = lifecycle::namespace_wait(case)
+        .or_else(|| copy.uses.iter().find_map(|used| used.kind.wait_for(case, &used.name, used.optional)))
+        .or_else(|| token::wait_for(case, pod));
+    wait.unwrap_or_else(|| {
+        let mut body = lifecycle::marked(case, pod, copy.metadata);
+        update::record_new(&mut body, &copy.spec);
+        let mut spec = copy.spec;
+        // A new pod cannot have them; they follow as an update.
+        set(&mut spec, "ephemeralContainers", Value::Null);
+        set(&mut body, "spec", spec);
+        // A cache that is behind could show a pod that has already run as new.
+        lifecycle::create(case, &PODS, pod, body).guarded(Guard::OriginalCurrent(pod.version))
+    })
+}
+
+/// A copy that outlives its original. If the tenant forced that, it stops at once, as under a kubelet.
+fn retire(case: &Case<'_>, copy: &Seen, uid: &str) -> Step {
+    let forced = case.original_gone(uid).is_some_and(|gone| gone.witnessed);
+    if forced && grace(copy).is_some_and(|left| left > AT_ONCE) {
+        return Step::delete(Side::Super, &PODS, copy, Some(AT_ONCE), "the tenant forced its original's deletion");
+    }
+    lifecycle::retire(case, copy, uid, |why| Step::delete(Side::Super, &PODS, copy, forced.then_some(AT_ONCE), why))
+}
+
+/// Does what a kubelet does when a pod has stopped for good, once it is proven that there is no copy.
+fn end_original(case: &Case<'_>, pod: &Seen) -> Option<Step> {
+    let only_finalizers_remain = grace(pod) == Some(0);
+    if only_finalizers_remain && (is_finished(&pod.json) || node_of(&pod.json).is_none()) {
+        return None;
+    }
+    let step = if !case.has_no_copy(&pod.uid) {
+        Step::confirm(Doubt::Copy(pod.uid.clone()))
+    } else if only_finalizers_remain {
+        // A Job's controller may wait for a final phase before it lets go.
+        let status =
+            json!({"phase": "Failed", "reason": "CopyGone", "message": "The pod is gone from the super cluster."});
+        Step::patch(Side::Tenant, &PODS, pod, Some("status"), json!({"status": status}), "its copy is gone")
+    } else if pod.terminating {
+        Step::delete(Side::Tenant, &PODS, pod, Some(0), "its copy has stopped")
+    } else {
+        let why = "its copy is lost, and a started pod never runs again";
+        Step::delete(Side::Tenant, &PODS, pod, Some(0), why).only_at(pod.version)
+    };
+    Some(step.found(Finding::Missing).upward())
+}
+
+fn downward(case: &Case<'_>, original: &Seen, copy: &Seen) -> Vec<Step> {
+    if let Some(asked) = grace(original).map(|seconds| seconds.max(AT_ONCE))
+        && grace(copy).is_none_or(|given| given > asked)
+    {
+        return vec![Step::delete(Side::Super, &PODS, copy, Some(asked), "its original is being deleted")];
+    }
+    if copy.terminating {
+        return vec![lifecycle::wait_until_gone(copy)];
+    }
+    if spec::awaits_other_scheduler(&copy.json) && node_of(&original.json).is_some() && !is_started(&original.json) {
+        let why = "the tenant's own scheduler chose a node, so the unscheduled copy is replaced";
+        return vec![Step::delete(Side::Super, &PODS, copy, None, why).only_at(copy.version)];
+    }
+    update::steps(case, original, copy)
+}
+
+fn upward(case: &Case<'_>, original: &Seen, copy: &Seen) -> Option<Step> {
+    let started = is_started(&original.json) || is_started(&copy.json);
+    // The API server gives a pod that had already finished no grace.
+    let cleaned_away = is_finished(&copy.json) && grace(copy) == Some(0);
+    if copy.terminating && !original.terminating && !cleaned_away {
+        if !started {
+            return None;
+        }
+        if !is_finished(&original.json) && node_of(&original.json).is_some() {
+            let seconds = grace(copy).map(|seconds| seconds.max(AT_ONCE));
+            return Some(Step::delete(Side::Tenant, &PODS, original, seconds, "its copy is being evicted or deleted"));
+        }
+    }
+    if let (None, Some(node), false) = (node_of(&original.json), node_of(&copy.json), original.terminating) {
+        return Some(bind(case, original, node));
+    }
+    let patch = status::patch(case, original, copy)?;
+    let turns_ready =
+        items(&patch["status"]["conditions"]).iter().any(|c| c["type"] == "Ready" && c["status"] == "True");
+    if let Some(node) = node_of(&original.json).filter(|node| turns_ready && !node::shows_real_health(case, node)) {
+        return Some(Step::wait_for(node::item(node)).found(Finding::Drift));
+    }
+    Some(Step::patch(Side::Tenant, &PODS, original, Some("status"), patch, "its status differs from its copy's"))
+}
+
+fn bind(case: &Case<'_>, original: &Seen, node: &str) -> Step {
+    // The tenant's pod collector deletes a pod whose node does not exist. A DaemonSet's pod makes no node appear.
+    if case.view.object(Side::Tenant, &NODES, &Key::global(node)).is_none() && !spec::is_daemon(&original.json) {
+        return Step::wait_for(node::item(node)).found(Finding::Drift);
+    }
+    let metadata =
+        json!({"name": original.key.name(), "uid": original.uid, "resourceVersion": original.version.to_string()});
+    let body =
+        json!({"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"kind": "Node", "name": node}});
+    Step::write(Side::Tenant, &PODS, &original.key, Verb::Post { subresource: "binding", body }, "its copy has a node")
+}

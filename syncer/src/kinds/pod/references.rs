@@ -1,0 +1,86 @@
+//! Every place where a pod names another object.
+
+use serde_json::{Value, json};
+
+use super::account;
+use crate::{
+    kinds::{
+        Kind,
+        plain::{CONFIG_MAP, Plain, SECRET, SERVICE_ACCOUNT},
+        token,
+    },
+    plan::{
+        Seen, Settings,
+        json::{set, take, text, visit},
+    },
+};
+
+pub(super) const CONTAINERS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
+
+/// The path of an object that holds a reference, its field with the name, and what that names.
+type Place = (&'static str, &'static str, &'static Plain);
+
+const IN_SPEC: [Place; 7] = [
+    ("volumes.*.configMap", "name", &CONFIG_MAP),
+    ("volumes.*.secret", "secretName", &SECRET),
+    ("volumes.*.projected.sources.*.configMap", "name", &CONFIG_MAP),
+    ("volumes.*.projected.sources.*.secret", "name", &SECRET),
+    ("volumes.*.*.secretRef", "name", &SECRET),
+    ("volumes.*.csi.nodePublishSecretRef", "name", &SECRET),
+    ("volumes.*.azureFile", "secretName", &SECRET),
+];
+const IN_CONTAINERS: [Place; 4] = [
+    ("*.env.*.valueFrom.configMapKeyRef", "name", &CONFIG_MAP),
+    ("*.env.*.valueFrom.secretKeyRef", "name", &SECRET),
+    ("*.envFrom.*.configMapRef", "name", &CONFIG_MAP),
+    ("*.envFrom.*.secretRef", "name", &SECRET),
+];
+/// A pod starts without these.
+const PULL_SECRETS: Place = ("imagePullSecrets.*", "name", &SECRET);
+
+/// An object that a pod uses, by its name in the tenant.
+pub(super) struct Use {
+    pub kind: &'static Plain,
+    pub name: String,
+    pub optional: bool,
+}
+
+/// Points every reference at its copy, and each token at the pod's Secret. Returns each object used, once.
+pub(super) fn rewrite(spec: &mut Value, pod: &Seen, settings: &Settings) -> Vec<Use> {
+    let account = account(&pod.json);
+    take(spec, "serviceAccount");
+    set(spec, "serviceAccountName", settings.reserved.copy_name("ServiceAccount", account));
+    let mut uses = vec![Use { kind: &SERVICE_ACCOUNT, name: account.into(), optional: false }];
+
+    let mut follow = |root: &mut Value, (path, field, kind): Place, optional: bool| {
+        visit(root, path, &mut |holder| {
+            let name = text(&holder[field]).to_owned();
+            if !name.is_empty() {
+                set(holder, field, settings.reserved.copy_name(kind.name(), &name));
+                uses.push(Use { kind, name, optional: optional || holder["optional"] == true });
+            }
+        });
+    };
+    for place in IN_SPEC {
+        follow(spec, place, false);
+    }
+    follow(spec, PULL_SECRETS, true);
+    for list in CONTAINERS {
+        visit(spec, list, &mut |containers| {
+            for place in IN_CONTAINERS {
+                follow(containers, place, list == "ephemeralContainers");
+            }
+        });
+    }
+
+    visit(spec, "volumes.*.projected.sources.*", &mut |source| {
+        let asked = take(source, "serviceAccountToken");
+        if !asked.is_null() {
+            let items = json!([{"key": token::data_key(&asked), "path": asked["path"]}]);
+            set(source, "secret", json!({"name": token::secret_name(&pod.uid), "items": items}));
+        }
+    });
+    uses.sort_by(|a, b| (a.kind.name(), &a.name, a.optional).cmp(&(b.kind.name(), &b.name, b.optional)));
+    uses.dedup_by(|a, b| a.kind.name() == b.kind.name() && a.name == b.name);
+    uses
+}

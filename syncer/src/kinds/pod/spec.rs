@@ -1,0 +1,103 @@
+//! A tenant's pod, as super must be given it.
+
+use serde_json::{Value, json};
+
+use super::{
+    downward_api, node_of,
+    references::{self, Use},
+};
+use crate::plan::{
+    Case, Seen, Settings,
+    json::{at, items, push, set, take, text, visit},
+    marks,
+};
+
+const DEFAULT_SCHEDULER: &str = "default-scheduler";
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+/// The tenant's admission filled these from its own classes. Super's refuses them unless it chose them.
+const ADMITTED_AGAIN: [&str; 4] = ["priority", "priorityClassName", "preemptionPolicy", "overhead"];
+
+pub(super) struct Translated {
+    /// An object that has only `metadata`.
+    pub metadata: Value,
+    pub spec: Value,
+    pub uses: Vec<Use>,
+}
+
+pub(super) fn is_daemon(pod: &Value) -> bool {
+    items(&pod["metadata"]["ownerReferences"]).iter().any(|owner| owner["kind"] == "DaemonSet")
+}
+
+/// The copy asks for a scheduler that super may not have.
+pub(super) fn awaits_other_scheduler(copy: &Value) -> bool {
+    node_of(copy).is_none() && !matches!(text(&copy["spec"]["schedulerName"]), "" | DEFAULT_SCHEDULER)
+}
+
+pub(super) fn translate(case: &Case<'_>, pod: &Seen) -> Translated {
+    let mut metadata = json!({"metadata": marks::metadata_of(&pod.json)});
+    if is_daemon(&pod.json) {
+        marks::annotate(&mut metadata, marks::CONTROLLER, "DaemonSet");
+    }
+    let mut spec = pod.json["spec"].clone();
+    for field in ADMITTED_AGAIN {
+        take(&mut spec, field);
+    }
+    // Either would tell the pod about super (rule 12).
+    set(&mut spec, "automountServiceAccountToken", false);
+    set(&mut spec, "enableServiceLinks", false);
+    take(&mut spec, "nodeName");
+    if let Some(node) = node_of(&pod.json) {
+        take(&mut spec, "schedulerName");
+        require_node(&mut spec, node);
+    }
+    confine_selectors(&mut spec, case.settings);
+    let uses = references::rewrite(&mut spec, pod, case.settings);
+    downward_api::rewrite(&mut spec, &mut metadata, &pod.json, case.settings);
+    Translated { metadata, spec, uses }
+}
+
+/// Unlike `nodeName`, affinity leaves super's scheduler to check taints and room.
+fn require_node(spec: &mut Value, node: &str) {
+    let terms =
+        at(spec, &["affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"]);
+    if items(terms).is_empty() {
+        *terms = json!([{}]);
+    }
+    visit(terms, "*", &mut |term| {
+        push(at(term, &["matchFields"]), json!({"key": "metadata.name", "operator": "In", "values": [node]}));
+    });
+}
+
+fn confine_selectors(spec: &mut Value, settings: &Settings) {
+    let mut rename = |name: &mut Value| *name = settings.key.namespace(text(name)).into();
+    let mut confine = |term: &mut Value| {
+        // The tenant has merged them into the selector, and super refuses a key that is in both.
+        take(term, "matchLabelKeys");
+        take(term, "mismatchLabelKeys");
+        visit(term, "namespaces.*", &mut rename);
+        visit(term, "namespaceSelector", &mut |selector| {
+            selector.get_mut("matchLabels").and_then(|labels| labels.get_mut(NAME_LABEL)).map(&mut rename);
+            visit(selector, "matchExpressions.*", &mut |expression| {
+                if expression["key"] == NAME_LABEL {
+                    visit(expression, "values.*", &mut rename);
+                }
+            });
+            *at(selector, &["matchLabels", marks::CLUSTER]) = settings.key.as_str().into();
+        });
+    };
+    for affinity in ["podAffinity", "podAntiAffinity"] {
+        for terms in [
+            "requiredDuringSchedulingIgnoredDuringExecution.*",
+            "preferredDuringSchedulingIgnoredDuringExecution.*.podAffinityTerm",
+        ] {
+            visit(spec, &format!("affinity.{affinity}.{terms}"), &mut confine);
+        }
+    }
+    // Only newer tenants merge these.
+    visit(spec, "topologySpreadConstraints.*", &mut |constraint| {
+        let merged = items(&constraint["labelSelector"]["matchExpressions"]);
+        let keys = items(&constraint["matchLabelKeys"]).iter().filter(|key| merged.iter().all(|e| e["key"] != **key));
+        let keys: Vec<_> = keys.cloned().collect();
+        set(constraint, "matchLabelKeys", (!keys.is_empty()).then_some(keys));
+    });
+}

@@ -1,0 +1,179 @@
+//! A pair's state, and the one gate that every write passes.
+
+use std::{
+    convert::Infallible,
+    fmt,
+    sync::atomic::{AtomicBool, AtomicU64, Ordering},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use sublet_cluster::{Cache, Error, Watch, Write, backoff};
+use tokio::sync::{Mutex, Notify, watch};
+
+use super::{Pair, caches};
+use crate::plan::Side;
+
+const RECHECK_HOLD: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Write,
+    DryRun,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum State {
+    Starting,
+    Syncing,
+    /// One of the two clusters cannot be read, for this reason.
+    Unreachable(String),
+    /// The two clusters are not the ones that belong together (rule 8), for this reason.
+    Held(String),
+}
+
+impl State {
+    pub(crate) const NAMES: [&str; 5] = ["starting", "syncing", "unreachable", "held", "standby"];
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Syncing => "syncing",
+            Self::Unreachable(_) => "unreachable",
+            Self::Held(_) => "held",
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unreachable(why) | Self::Held(why) => write!(f, "{}: {why}", self.name()),
+            _ => f.write_str(self.name()),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unwritten {
+    #[error("the pair is not syncing")]
+    GateClosed,
+    #[error(transparent)]
+    Failed(#[from] Error),
+}
+
+pub(super) struct Gate {
+    pub mode: Mode,
+    state: watch::Sender<State>,
+    /// The epoch in which the clusters' identities were last found right.
+    verified: AtomicU64,
+    /// The gate has been open, so a patrol has taken over from the first lists.
+    pub has_opened: AtomicBool,
+    pub recheck: Notify,
+    pub verifying: Mutex<()>,
+}
+
+impl Gate {
+    pub(super) fn new(mode: Mode) -> Self {
+        let (state, verified, has_opened) = (watch::Sender::new(State::Starting), 0.into(), false.into());
+        Self { mode, state, verified, has_opened, recheck: Notify::new(), verifying: Mutex::default() }
+    }
+}
+
+impl Pair {
+    pub fn state(&self) -> State {
+        self.gate.state.borrow().clone()
+    }
+
+    /// Signalled when the state changes, and whenever the gate opens.
+    pub fn states(&self) -> watch::Receiver<State> {
+        self.gate.state.subscribe()
+    }
+
+    fn watches(&self) -> impl Iterator<Item = &Watch> {
+        self.caches.iter().chain(&self.host.caches).map(Cache::watch)
+    }
+
+    /// Rises with every relist on either side, after which the clusters may be other ones.
+    pub(crate) fn epoch(&self) -> u64 {
+        self.watches().map(Watch::lists).sum()
+    }
+
+    /// Both clusters are readable, and were found to belong together since the last relist.
+    pub fn is_open(&self) -> bool {
+        let is_syncing = *self.gate.state.borrow() == State::Syncing;
+        is_syncing
+            && self.gate.verified.load(Ordering::SeqCst) == self.epoch()
+            && caches::health(self.watches()).is_ok()
+    }
+
+    pub async fn opened(&self) {
+        let mut states = self.states();
+        while !self.is_open() {
+            let _ = states.changed().await;
+        }
+    }
+
+    pub(crate) async fn write(&self, side: Side, write: &Write) -> Result<Bytes, Unwritten> {
+        self.write_if(side, write, || self.is_open()).await
+    }
+
+    /// For the writes that open the gate, or say why it stays closed.
+    pub(super) async fn write_if(
+        &self,
+        side: Side,
+        write: &Write,
+        open: impl FnOnce() -> bool,
+    ) -> Result<Bytes, Unwritten> {
+        let allowed = || self.gate.mode == Mode::Write && open();
+        self.client(side).write(write, allowed).await?.ok_or(Unwritten::GateClosed)
+    }
+
+    pub(super) fn set_state(&self, next: State) {
+        let before = self.gate.state.send_replace(next.clone());
+        match &next {
+            State::Held(reason) if before != next => tracing::error!(pair = self.name, %reason, "held"),
+            State::Unreachable(reason) if before.name() != next.name() => {
+                tracing::warn!(pair = self.name, %reason, "unreachable")
+            }
+            State::Syncing if before != next => tracing::info!(pair = self.name, key = %self.settings.key, "syncing"),
+            _ => {}
+        }
+    }
+
+    pub(super) async fn supervise(&self) -> Infallible {
+        let (mut tenant_health, mut super_health) = (self.health.subscribe(), self.host.health.subscribe());
+        let mut failures = 0;
+        loop {
+            let epoch = self.epoch();
+            let health = |whose: &str, caches: &[Cache<_>]| {
+                caches::health(caches.iter().map(Cache::watch)).map_err(|why| why.map(|why| format!("{whose}: {why}")))
+            };
+            let mut again = Duration::MAX;
+            match (health("super", &self.host.caches), health("the tenant", &self.caches)) {
+                (Err(Some(why)), _) | (_, Err(Some(why))) => self.set_state(State::Unreachable(why)),
+                (Err(None), _) | (_, Err(None)) => {}
+                (Ok(()), Ok(())) => match self.verify_identity().await {
+                    Ok(true) => {
+                        failures = 0;
+                        self.gate.verified.store(epoch, Ordering::SeqCst);
+                        self.gate.has_opened.store(true, Ordering::SeqCst);
+                        self.set_state(State::Syncing);
+                    }
+                    Ok(false) => again = RECHECK_HOLD,
+                    Err(error) => {
+                        failures += 1;
+                        again = backoff(failures, Duration::from_millis(100), Duration::from_secs(5));
+                        self.set_state(State::Unreachable(format!("cannot check the clusters' identities: {error}")));
+                    }
+                },
+            }
+            tokio::select! {
+                _ = tenant_health.changed() => {}
+                _ = super_health.changed() => {}
+                () = self.gate.recheck.notified() => {}
+                () = tokio::time::sleep(again) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! What the patroller may ask of a pair: look at items, read live, and have repairs queued.
+
+use std::{collections::BTreeSet, sync::atomic::Ordering, time::Duration};
+
+use futures::future::join_all;
+use sublet_cluster::Error;
+use tokio::{
+    sync::{Mutex, mpsc},
+    time::Instant,
+};
+
+use super::{Pair, caches};
+use crate::{
+    engine::{
+        queue::Priority,
+        worker::{fingerprint, instant_of, line},
+    },
+    kinds::{Kind, node},
+    plan::{Action, Direction, Doubt, Finding, Gone, Item, Proof, Side},
+};
+
+/// How long caches that a live read has contradicted are given to catch up.
+const SECOND_LOOK: Duration = Duration::from_millis(500);
+
+/// An absence that the caches suggest, and only a live read can prove (rule 3).
+#[derive(Debug, Clone)]
+pub struct Suspicion {
+    item: Item,
+    doubt: Doubt,
+    finding: Option<Finding>,
+}
+
+/// What a live read made of a [`Suspicion`].
+#[derive(Debug)]
+pub struct Verdict {
+    suspicion: Suspicion,
+    epoch: u64,
+    absent: bool,
+}
+
+/// It holds each item once, which bounds it.
+pub(super) struct Suspicions(mpsc::UnboundedSender<Suspicion>, Mutex<mpsc::UnboundedReceiver<Suspicion>>);
+
+impl Default for Suspicions {
+    fn default() -> Self {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        Self(sender, receiver.into())
+    }
+}
+
+/// An item that is not at rest.
+#[derive(Debug)]
+pub struct Examined {
+    pub item: Item,
+    /// As the API spells it.
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    /// `None` if nothing is wrong, and the item only waits.
+    pub finding: Option<Finding>,
+    pub repair: String,
+    /// The repair rests on this being confirmed.
+    pub suspicion: Option<Suspicion>,
+    direction: Direction,
+}
+
+/// How far the workers have got with an item.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Standing {
+    InHand,
+    /// Its last attempt failed, or it waits, for this reason.
+    Stuck(String),
+    Idle,
+}
+
+impl Verdict {
+    fn proof(&self) -> Proof {
+        match &self.suspicion.doubt {
+            _ if !self.absent => Proof::default(),
+            Doubt::Original(uid) => {
+                Proof { original: Some(Gone { uid: uid.clone(), witnessed: false }), no_copy_of: None }
+            }
+            Doubt::Copy(uid) => Proof { original: None, no_copy_of: Some(uid.clone()) },
+        }
+    }
+}
+
+impl Pair {
+    /// Refills any cache that has silently fallen behind. Super's are left out if they were looked at within `recent`.
+    pub async fn probe_caches(&self, recent: Duration) -> Result<(), Error> {
+        let tenants = join_all(self.caches.iter().map(|cache| caches::probe(cache, &self.name)));
+        let (tenants, supers) = tokio::join!(tenants, self.host.probe(recent));
+        tenants.into_iter().chain([supers]).collect()
+    }
+
+    /// Every item that either side knows of, those that others depend on first.
+    pub fn items(&self) -> Vec<Item> {
+        let of_kind = |kind: &dyn Kind| {
+            let key = &self.settings.key;
+            let places =
+                [(Side::Tenant, String::new()), (Side::Super, format!("{key}-")), (Side::Super, format!("/{key}-"))];
+            let mut items = BTreeSet::new();
+            for (side, prefix) in places {
+                let objects = self.cache(side, kind.resource(side)).map(|cache| cache.starting_with(&prefix));
+                items.extend(objects.iter().flatten().filter_map(|object| self.item_of(kind, side, object)));
+            }
+            items
+        };
+        let used_nodes = self.node_use.nodes().into_iter().map(|name| node::item(&name));
+        let mut kinds = self.host.kinds.iter().map(of_kind);
+        let nodes: BTreeSet<_> = kinds.next().into_iter().flatten().chain(used_nodes).collect();
+        nodes.into_iter().chain(kinds.flatten()).collect()
+    }
+
+    /// Decides from the caches, and with a verdict if there is one. `None` if the item is at rest.
+    pub fn examine(&self, item: &Item, verdict: Option<&Verdict>) -> Option<Examined> {
+        let kind = self.host.kinds.of(item)?;
+        let objects = kind.look_up(item, &self.settings, self);
+        if let [Some(original), Some(copy)] = &objects
+            && copy.summary.at_rest_with.load(Ordering::Relaxed) == original.version
+        {
+            return None;
+        }
+        let mut decision = self.judge(kind, item, &objects, &verdict.map(Verdict::proof).unwrap_or_default());
+        if let Some(at) = decision.revisit.and_then(instant_of) {
+            self.queue.set_alarm(item, Direction::Down, Some(at));
+        }
+        if !decision.steps.is_empty() {
+            self.notes.with(item, |note| {
+                let is_inert = |s| note.tracks.iter().any(|(l, track)| *l == line(s) && track.is_inert(fingerprint(s)));
+                let inert: Vec<_> = decision.steps.iter().map(is_inert).collect();
+                let mut inert = inert.into_iter();
+                decision.steps.retain(|_| inert.next() == Some(false));
+            });
+        }
+        let step = decision.steps.iter().find(|step| step.finding.is_some()).or(decision.steps.first())?;
+        let suspicion = match &step.action {
+            Action::Confirm(doubt) => {
+                Some(Suspicion { item: item.clone(), doubt: doubt.clone(), finding: step.finding })
+            }
+            _ => None,
+        };
+        let resource = kind.resource(Side::Super);
+        let is_generated = resource != kind.resource(Side::Tenant);
+        let named = kind.locate(if is_generated { Side::Super } else { Side::Tenant }, &item.key, &self.settings);
+        Some(Examined {
+            item: item.clone(),
+            kind: resource.kind.to_string(),
+            namespace: item.key.namespace().into(),
+            name: named.name().into(),
+            finding: step.finding,
+            repair: step.describe(),
+            direction: step.direction,
+            suspicion,
+        })
+    }
+
+    pub fn standing(&self, item: &Item) -> Standing {
+        if self.queue.has(item) {
+            return Standing::InHand;
+        }
+        self.notes.with(item, |note| {
+            let asleep =
+                note.sleep_until > Some(Instant::now()) && !note.floors.iter().all(|floor| self.has_reached(floor));
+            match note.tracks.iter().find_map(|(_, track)| track.trouble.clone()) {
+                _ if asleep || note.suspected => Standing::InHand,
+                Some(why) => Standing::Stuck(why),
+                None => Standing::Idle,
+            }
+        })
+    }
+
+    /// No worker has anything to do, now or as soon as a cache or the patroller answers.
+    pub fn is_idle(&self) -> bool {
+        let mut pending = false;
+        self.notes.each(|_, note| {
+            let unseen =
+                note.sleep_until > Some(Instant::now()) && !note.floors.iter().all(|floor| self.has_reached(floor));
+            pending |=
+                unseen || note.suspected || note.read_live || note.tracks.iter().any(|(_, track)| track.is_retrying());
+        });
+        !pending && self.queue.is_idle()
+    }
+
+    /// Counts a patrol for the work that was dropped, and frees the notes that have had their day.
+    pub fn begin_patrol(&self) {
+        let now = Instant::now();
+        self.notes.each(|_, note| {
+            note.floors.retain(|floor| !self.has_reached(floor));
+            note.tracks.retain_mut(|(_, track)| {
+                track.patrolled();
+                !track.is_spent(now)
+            });
+        });
+    }
+
+    /// Has a worker deal with it, behind any fresh changes.
+    pub fn queue_repair(&self, examined: &Examined) {
+        self.notes.with(&examined.item, |note| note.finding = examined.finding);
+        self.queue.push(&examined.item, examined.direction, Priority::Background);
+    }
+
+    pub(crate) fn suspect(&self, item: &Item, doubt: &Doubt, finding: Option<Finding>) {
+        if !self.notes.with(item, |note| std::mem::replace(&mut note.suspected, true)) {
+            let _ = self.suspicions.0.send(Suspicion { item: item.clone(), doubt: doubt.clone(), finding });
+        }
+    }
+
+    /// Waits for what the workers hand over (rule 5), and takes up to `limit` of it.
+    pub async fn next_suspicions(&self, limit: usize) -> Vec<Suspicion> {
+        let mut batch = Vec::new();
+        self.suspicions.1.lock().await.recv_many(&mut batch, limit).await;
+        batch
+    }
+
+    /// Reads live. The verdict counts only if the clusters' identities are found right afterwards (rule 8).
+    pub async fn investigate(&self, suspicion: &Suspicion) -> Result<Verdict, Error> {
+        let epoch = self.epoch();
+        let kind = self.host.kinds.of(&suspicion.item).ok_or(Error::BadName)?;
+        let absent = match &suspicion.doubt {
+            Doubt::Original(uid) => {
+                self.read(kind, Side::Tenant, &suspicion.item).await?.is_none_or(|live| live.uid != *uid)
+            }
+            Doubt::Copy(uid) => {
+                let live = self.read(kind, Side::Super, &suspicion.item).await?;
+                let is_real_node = live.is_some() && suspicion.item.kind == "Node";
+                !is_real_node && !self.is_copy_of(&[None, live.map(Into::into)], Some(uid))
+            }
+        };
+        Ok(Verdict { suspicion: suspicion.clone(), epoch, absent })
+    }
+
+    /// Hands the item back to the workers with nothing proven, to be looked at again after `pause`.
+    pub fn postpone(&self, suspicion: &Suspicion, pause: Duration) {
+        self.notes.with(&suspicion.item, |note| (note.suspected, note.read_live) = (false, true));
+        self.queue.set_alarm(&suspicion.item, Direction::Down, Some(Instant::now() + pause));
+    }
+
+    /// Hands the item back to the workers.
+    pub fn settle(&self, verdict: &Verdict) {
+        let Suspicion { item, finding, .. } = &verdict.suspicion;
+        if !verdict.absent || verdict.epoch != self.epoch() {
+            return self.postpone(&verdict.suspicion, SECOND_LOOK);
+        }
+        self.notes.with(item, |note| {
+            note.suspected = false;
+            note.finding = note.finding.or(*finding);
+            let earlier = std::mem::replace(&mut note.enter(verdict.epoch).proof, verdict.proof());
+            note.restore(earlier);
+        });
+        self.queue.push(item, Direction::Down, Priority::Fresh);
+    }
+}

@@ -1,0 +1,175 @@
+//! One tenant and its part of a super.
+
+pub(crate) mod caches;
+mod changes;
+mod gate;
+mod heartbeat;
+mod identity;
+mod inspect;
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, atomic::Ordering},
+};
+
+use jiff::Timestamp;
+use sublet_cluster::{Cache, Client, Error, Key, Resource, Selector, Watch};
+use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::gate::Unwritten;
+use self::{changes::NodeUse, gate::Gate, inspect::Suspicions};
+pub use self::{
+    gate::{Mode, State},
+    identity::Tenants,
+    inspect::{Examined, Standing, Suspicion, Verdict},
+};
+use crate::{
+    engine::{
+        mirror::Backlog,
+        notes::{Floor, Notes},
+        queue::Queue,
+        worker,
+    },
+    host::Host,
+    kinds::{Both, Kind},
+    metrics::Metrics,
+    plan::{Decision, Item, Object, Proof, Settings, Side, View, marks::Summary},
+};
+
+pub struct Pair {
+    name: String,
+    pub(crate) settings: Settings,
+    pub(crate) host: Arc<Host>,
+    pub(crate) tenant: Arc<Client>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) notes: Notes,
+    pub(crate) sightings: Backlog,
+    caches: Vec<Cache<Summary>>,
+    health: watch::Sender<()>,
+    gate: Gate,
+    tenants: Arc<Tenants>,
+    node_use: NodeUse,
+    suspicions: Suspicions,
+}
+
+impl Pair {
+    /// Make all of a host's pairs before it starts to watch.
+    pub fn new(
+        config: &sublet_config::Pair,
+        host: &Arc<Host>,
+        tenants: &Arc<Tenants>,
+        metrics: &Arc<Metrics>,
+        mode: Mode,
+    ) -> Arc<Self> {
+        let (tenant, health) = (Arc::new(Client::new(config.credentials.kube(), config.qps)), watch::Sender::new(()));
+        let watch =
+            |resource: &Resource| Watch::new(tenant.clone(), resource.clone(), Selector::default(), health.clone());
+        let pair = Arc::new(Self {
+            name: config.name.clone(),
+            settings: Settings {
+                key: config.key.clone(),
+                reserved: host.config.reserved.clone(),
+                pod_security: config.pod_security,
+                allow: config.allow.clone(),
+            },
+            caches: host.kinds.resources(Side::Tenant).into_iter().map(watch).map(Cache::new).collect(),
+            queue: Queue::new(host.shares.clone(), config.weight.get()),
+            gate: Gate::new(mode),
+            host: host.clone(),
+            metrics: metrics.clone(),
+            tenants: tenants.clone(),
+            notes: Notes::default(),
+            sightings: Backlog::default(),
+            node_use: NodeUse::default(),
+            suspicions: Suspicions::default(),
+            tenant,
+            health,
+        });
+        host.pairs.insert(config.key.as_str().into(), Arc::downgrade(&pair));
+        pair
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
+    }
+
+    /// Watches the tenant, and keeps the pair's state and gate in step with both clusters.
+    pub async fn watch(&self) -> Infallible {
+        tokio::select! {
+            never = caches::run(&self.caches, |resource, change| self.changed(Side::Tenant, resource, change)) => never,
+            never = self.supervise() => never,
+        }
+    }
+
+    /// Runs workers, on `workers`, for the items that are queued.
+    pub async fn sync(self: &Arc<Self>, workers: &TaskTracker) -> Infallible {
+        worker::dispatch(self, workers).await
+    }
+
+    /// Sets the gauges that are only worth computing when they are read.
+    pub fn publish(&self) {
+        self.metrics.show(&self.name, &self.state(), self.queue.depth());
+    }
+
+    pub(crate) fn client(&self, side: Side) -> &Client {
+        if side == Side::Tenant { &self.tenant } else { &self.host.client }
+    }
+
+    pub(crate) fn cache(&self, side: Side, resource: &Resource) -> Option<&Cache<Summary>> {
+        let caches = if side == Side::Tenant { &self.caches } else { &self.host.caches };
+        caches.iter().find(|cache| cache.watch().resource() == resource)
+    }
+
+    pub(crate) fn has_reached(&self, floor: &Floor) -> bool {
+        self.cache(floor.side, &floor.resource).is_none_or(|cache| cache.watch().version() >= floor.version)
+    }
+
+    /// A live read of one of an item's objects. A cache that should have shown it is refilled.
+    pub(crate) async fn read(&self, kind: &dyn Kind, side: Side, item: &Item) -> Result<Option<Object>, Error> {
+        let (resource, key) = (kind.resource(side), kind.locate(side, &item.key, &self.settings));
+        let cache = self.cache(side, resource);
+        let before = cache.map(|cache| (cache.watch().version(), cache.get(&key)));
+        let live: Option<Object> = self.client(side).get(resource, &key).await?;
+        if let (Some(cache), Some((reached, cached)), Some(live)) = (cache, before, &live)
+            && reached >= live.version
+            && cached.is_none_or(|cached| cached.version < live.version)
+            && (side == Side::Tenant || self.settings.is_selected(live))
+        {
+            cache.watch().refill();
+        }
+        Ok(live)
+    }
+
+    /// Decides, and marks an item that is at rest so that patrols can skip it.
+    pub(crate) fn judge(&self, kind: &dyn Kind, item: &Item, objects: &Both, proof: &Proof) -> Decision {
+        let decision = kind.judge(item, objects.clone(), proof, &self.settings, self, Timestamp::now());
+        if let [Some(original), Some(copy)] = objects
+            && kind.rests_alone()
+        {
+            let at_rest = decision.steps.is_empty() && self.is_copy_of(objects, Some(&original.uid));
+            copy.summary.at_rest_with.store(if at_rest { original.version } else { 0 }, Ordering::Relaxed);
+        }
+        decision
+    }
+
+    pub(crate) fn is_copy_of(&self, [_, copy]: &Both, uid: Option<&str>) -> bool {
+        let marks = copy.as_ref().and_then(|copy| copy.summary.marks.as_ref());
+        marks.is_some_and(|marks| *marks.cluster == *self.settings.key.as_str() && Some(&*marks.uid) == uid)
+    }
+}
+
+impl View for Pair {
+    fn object(&self, side: Side, resource: &Resource, key: &Key) -> Option<Arc<Object>> {
+        self.cache(side, resource)?.get(key)
+    }
+
+    fn pods_on(&self, side: Side, node: &str) -> usize {
+        self.node_use.count(side, node)
+    }
+}

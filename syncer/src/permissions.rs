@@ -1,0 +1,68 @@
+//! What Sublet must be allowed to do, derived from the kinds.
+
+use std::{collections::BTreeMap, fmt};
+
+use sublet_cluster::Resource;
+
+use crate::{
+    kinds::Kinds,
+    plan::Side,
+    resources::{EVENTS, LEASES, NAMESPACES, QUOTAS},
+};
+
+/// Where a tenant's node Leases are.
+pub(crate) const LEASE_NAMESPACE: &str = "kube-node-lease";
+const READ: &[&str] = &["get", "list", "watch"];
+
+/// One rule of a role.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Permission {
+    pub side: Side,
+    pub group: String,
+    /// `plural`, or `plural/subresource`.
+    pub resource: String,
+    pub verbs: Vec<&'static str>,
+}
+
+impl Permission {
+    pub(crate) fn new(side: Side, resource: &Resource, subresource: Option<&str>, verbs: &[&'static str]) -> Self {
+        let plural = &resource.plural;
+        let name = subresource.map_or_else(|| plural.to_string(), |sub| format!("{plural}/{sub}"));
+        Self { side, group: resource.group.to_string(), resource: name, verbs: verbs.to_vec() }
+    }
+
+    /// The one namespace that it is needed in; empty for all.
+    pub fn namespace(&self) -> &'static str {
+        if self.side == Side::Tenant && self.resource == LEASES.plural { LEASE_NAMESPACE } else { "" }
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verbs.join(", "), self.resource)?;
+        if self.group.is_empty() { Ok(()) } else { write!(f, ".{}", self.group) }
+    }
+}
+
+/// All that is needed on one side, with one entry for each resource.
+pub fn permissions(side: Side) -> Vec<Permission> {
+    let kinds = Kinds::built_in();
+    let reads = kinds.resources(side).into_iter().map(|resource| Permission::new(side, resource, None, READ));
+    let engines = [
+        Permission::new(Side::Tenant, &NAMESPACES, None, &["patch"]),
+        Permission::new(Side::Tenant, &EVENTS, None, &["get", "create", "patch"]),
+        Permission::new(Side::Tenant, &LEASES, None, &["get", "create", "patch"]),
+        Permission::new(Side::Super, &EVENTS, None, &["get", "list", "watch", "create"]),
+        Permission::new(Side::Super, &QUOTAS, None, &["list", "watch"]),
+    ];
+    let mut merged = BTreeMap::<_, Permission>::new();
+    for needed in
+        reads.chain(kinds.iter().flat_map(|kind| kind.permissions())).chain(engines).filter(|p| p.side == side)
+    {
+        let entry = merged.entry((needed.group.clone(), needed.resource.clone())).or_insert_with(|| needed.clone());
+        entry.verbs.extend(needed.verbs);
+        entry.verbs.sort_unstable();
+        entry.verbs.dedup();
+    }
+    merged.into_values().collect()
+}

@@ -1,0 +1,79 @@
+//! Everything that a decision may look at.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use sublet_cluster::{Error, Key, Resource};
+
+use super::{Item, Object, Settings, Side};
+
+/// An object, unpacked.
+pub(crate) struct Seen {
+    object: Arc<Object>,
+    pub json: Value,
+}
+
+impl Seen {
+    pub(crate) fn unpack(object: Arc<Object>) -> Result<Self, Error> {
+        Ok(Self { json: object.json()?, object })
+    }
+}
+
+impl std::ops::Deref for Seen {
+    type Target = Object;
+
+    fn deref(&self) -> &Object {
+        &self.object
+    }
+}
+
+/// The pair's caches, read-only. What they lack is not known to be absent.
+pub(crate) trait View: Sync {
+    fn object(&self, side: Side, resource: &Resource, key: &Key) -> Option<Arc<Object>>;
+
+    /// How many of the pair's pods on that side name the node, DaemonSets' aside.
+    fn pods_on(&self, side: Side, node: &str) -> usize;
+}
+
+/// The absences that are established (rule 3).
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Proof {
+    pub original: Option<Gone>,
+    /// The original of this UID has no copy.
+    pub no_copy_of: Option<Box<str>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Gone {
+    pub uid: Box<str>,
+    /// A watch showed the deletion as it happened.
+    pub witnessed: bool,
+}
+
+pub(crate) struct Case<'a> {
+    pub item: &'a Item,
+    /// What the tenant has.
+    pub original: Option<&'a Seen>,
+    /// What super has under the copy's name, whoever owns it.
+    pub copy: Option<&'a Seen>,
+    pub copy_key: &'a Key,
+    pub proof: &'a Proof,
+    pub settings: &'a Settings,
+    pub view: &'a dyn View,
+    pub now: Timestamp,
+}
+
+impl Case<'_> {
+    pub(crate) fn namespace(&self) -> &str {
+        self.item.key.namespace()
+    }
+
+    pub(crate) fn original_gone(&self, uid: &str) -> Option<&Gone> {
+        self.proof.original.as_ref().filter(|gone| *gone.uid == *uid)
+    }
+
+    pub(crate) fn has_no_copy(&self, uid: &str) -> bool {
+        self.proof.no_copy_of.as_deref() == Some(uid)
+    }
+}

@@ -1,0 +1,191 @@
+//! What to do, and why.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use sublet_cluster::{Key, Resource, Selector, Verb, Write};
+
+use super::{Direction, Item, Object, Side};
+
+/// How the two sides disagree.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finding {
+    Missing,
+    Orphan,
+    UidMismatch,
+    Drift,
+    Held,
+}
+
+impl Finding {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Missing => "missing",
+            Self::Orphan => "orphan",
+            Self::UidMismatch => "uid_mismatch",
+            Self::Drift => "drift",
+            Self::Held => "held",
+        }
+    }
+}
+
+/// No steps means that the item is at rest.
+#[derive(Debug, Default)]
+pub(crate) struct Decision {
+    /// Independent of each other, so one that is refused does not hold up the rest. Most urgent first.
+    pub steps: Vec<Step>,
+    /// When to decide again, even if nothing changes.
+    pub revisit: Option<Timestamp>,
+}
+
+impl FromIterator<Step> for Decision {
+    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+        Self { steps: steps.into_iter().collect(), revisit: None }
+    }
+}
+
+impl From<Step> for Decision {
+    fn from(step: Step) -> Self {
+        Self { steps: vec![step], revisit: None }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub direction: Direction,
+    pub finding: Option<Finding>,
+    /// The reason for a write or a refusal, or what a wait is for. The tenant may read it.
+    /// A wait that leaves it empty is never reported, because another item reports it.
+    pub why: String,
+    pub action: Action,
+}
+
+#[derive(Debug)]
+pub(crate) enum Action {
+    Write {
+        side: Side,
+        write: Write,
+        guard: Option<Guard>,
+    },
+    /// Asks the tenant for tokens, and writes them to a Secret in super.
+    IssueTokens(TokenOrder),
+    /// Hands the item to the patroller, for a live read (rules 3 and 5).
+    Confirm(Doubt),
+    /// Sleeps until that item has an event; or, with none, until this one has.
+    Wait(Option<Item>),
+    /// Nothing can be done until something changes.
+    Refuse,
+}
+
+/// A live read that must agree just before a write.
+#[derive(Debug)]
+pub(crate) enum Guard {
+    /// The original is still at the version that was decided from.
+    OriginalCurrent(u64),
+    /// A list shows no object that `counts`. Otherwise the item waits for `what`.
+    NoneListed { resource: &'static Resource, selector: Selector, counts: fn(&Object) -> bool, what: &'static str },
+}
+
+/// An absence that the caches suggest.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Doubt {
+    /// Is the original of this UID gone?
+    Original(Box<str>),
+    /// Is the original of this UID without a copy?
+    Copy(Box<str>),
+}
+
+#[derive(Debug)]
+pub(crate) struct TokenOrder {
+    pub account: Key,
+    /// Each key of the Secret, and the TokenRequest that fills it.
+    pub requests: Vec<(String, Value)>,
+    /// Complete but for the tokens and their renewal time.
+    pub secret: Write,
+}
+
+impl Step {
+    pub(crate) fn write(side: Side, resource: &Resource, key: &Key, verb: Verb, why: impl Into<String>) -> Self {
+        let action =
+            Action::Write { side, write: Write { resource: resource.clone(), key: key.clone(), verb }, guard: None };
+        Self { direction: Direction::toward(side), finding: Some(Finding::Drift), why: why.into(), action }
+    }
+
+    pub(crate) fn patch(
+        side: Side,
+        resource: &Resource,
+        object: &Object,
+        subresource: Option<&'static str>,
+        patch: Value,
+        why: &str,
+    ) -> Self {
+        Self::write(side, resource, &object.key, Verb::Patch { subresource, version: object.version, patch }, why)
+    }
+
+    pub(crate) fn delete(side: Side, resource: &Resource, object: &Object, grace: Option<i64>, why: &str) -> Self {
+        let verb = Verb::Delete { uid: object.uid.clone(), version: None, grace_seconds: grace };
+        Self::write(side, resource, &object.key, verb, why)
+    }
+
+    pub(crate) fn wait(on: Option<Item>, what: impl Into<String>) -> Self {
+        Self::other(Action::Wait(on), what.into())
+    }
+
+    pub(crate) fn wait_for(item: Item) -> Self {
+        let what = format!("{} {:?}", item.kind, item.key.name());
+        Self::wait(Some(item), what)
+    }
+
+    pub(crate) fn confirm(doubt: Doubt) -> Self {
+        Self::other(Action::Confirm(doubt), "a live read".into())
+    }
+
+    pub(crate) fn refuse(why: impl Into<String>) -> Self {
+        Self::other(Action::Refuse, why.into()).found(Finding::Missing)
+    }
+
+    pub(crate) fn other(action: Action, why: String) -> Self {
+        Self { direction: Direction::Down, finding: None, why, action }
+    }
+
+    pub(crate) fn found(self, finding: Finding) -> Self {
+        Self { finding: Some(finding), ..self }
+    }
+
+    pub(crate) fn upward(self) -> Self {
+        Self { direction: Direction::Up, ..self }
+    }
+
+    pub(crate) fn guarded(mut self, by: Guard) -> Self {
+        if let Action::Write { guard, .. } = &mut self.action {
+            *guard = Some(by);
+        }
+        self
+    }
+
+    /// Makes a delete fail if the object has changed since `version`.
+    pub(crate) fn only_at(mut self, at: u64) -> Self {
+        if let Action::Write { write: Write { verb: Verb::Delete { version, .. }, .. }, .. } = &mut self.action {
+            *version = Some(at);
+        }
+        self
+    }
+
+    /// A few words for an operator. They hold no object's content.
+    pub(crate) fn describe(&self) -> String {
+        let why = sublet_cluster::Printable(&self.why);
+        match &self.action {
+            Action::Write { side, write, .. } => {
+                let verb = match &write.verb {
+                    Verb::Create(_) => "create",
+                    Verb::Patch { .. } | Verb::Post { .. } => "update",
+                    Verb::Delete { .. } => "delete",
+                };
+                format!("{verb} in {}: {why}", if *side == Side::Super { "super" } else { "the tenant" })
+            }
+            Action::IssueTokens(_) => format!("issue tokens: {why}"),
+            Action::Confirm(_) | Action::Wait(_) => format!("wait for {why}"),
+            Action::Refuse => format!("none: {why}"),
+        }
+    }
+}

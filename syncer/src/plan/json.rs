@@ -1,0 +1,90 @@
+//! Edits to JSON of any shape. Unlike indexing, none of them can panic.
+
+use serde_json::{Map, Value};
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(crate) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// The element of a list whose `field` is `wanted`.
+pub(crate) fn find<'a>(list: &'a Value, field: &str, wanted: &Value) -> Option<&'a Value> {
+    items(list).iter().find(|item| item[field] == *wanted)
+}
+
+/// The value at `path`, with objects put on the way wherever there are none.
+pub(crate) fn at<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Value {
+    path.iter().fold(value, |value, key| {
+        if !value.is_object() {
+            *value = Map::new().into();
+        }
+        &mut value[*key]
+    })
+}
+
+/// Sets a field, or removes it if `new` is null.
+pub(crate) fn set(value: &mut Value, key: &str, new: impl Into<Value>) {
+    match new.into() {
+        Value::Null => drop(take(value, key)),
+        new => *at(value, &[key]) = new,
+    }
+}
+
+pub(crate) fn take(value: &mut Value, key: &str) -> Value {
+    value.as_object_mut().and_then(|fields| fields.remove(key)).unwrap_or_default()
+}
+
+pub(crate) fn push(list: &mut Value, item: Value) {
+    match list {
+        Value::Array(items) => items.push(item),
+        other => *other = Value::Array(vec![item]),
+    }
+}
+
+pub(crate) fn retain(value: &mut Value, mut keep: impl FnMut(&str) -> bool) {
+    if let Value::Object(fields) = value {
+        fields.retain(|key, _| keep(key));
+    }
+}
+
+/// Calls `each` on every value at a dotted path, where `*` is every element or field.
+pub(crate) fn visit(value: &mut Value, path: &str, each: &mut dyn FnMut(&mut Value)) {
+    if path.is_empty() {
+        return each(value);
+    }
+    let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+    match (value, first) {
+        (Value::Array(items), "*") => items.iter_mut().for_each(|item| visit(item, rest, each)),
+        (Value::Object(fields), "*") => fields.values_mut().for_each(|field| visit(field, rest, each)),
+        (Value::Object(fields), _) => fields.get_mut(first).into_iter().for_each(|field| visit(field, rest, each)),
+        _ => {}
+    }
+}
+
+/// The JSON merge patch that turns `from` into `to`, if they differ.
+pub(crate) fn diff(from: &Value, to: &Value) -> Option<Value> {
+    let (Value::Object(from), Value::Object(to)) = (from, to) else { return (from != to).then(|| to.clone()) };
+    let changed =
+        to.iter().filter_map(|(key, new)| Some((key.clone(), diff(from.get(key).unwrap_or(&Value::Null), new)?)));
+    let removed = from.iter().filter(|(key, old)| !to.contains_key(*key) && !old.is_null());
+    let patch: Map<_, _> = changed.chain(removed.map(|(key, _)| (key.clone(), Value::Null))).collect();
+    (!patch.is_empty()).then(|| patch.into())
+}
+
+/// Applies a JSON merge patch.
+pub(crate) fn apply(target: &mut Value, patch: &Value) {
+    let Value::Object(changes) = patch else { return target.clone_from(patch) };
+    if !target.is_object() {
+        *target = Map::new().into();
+    }
+    for (key, change) in changes {
+        if change.is_null() { drop(take(target, key)) } else { apply(&mut target[key], change) }
+    }
+}

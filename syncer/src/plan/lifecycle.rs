@@ -1,0 +1,147 @@
+//! The life of a copy, written once for every kind: whose it is (rule 1), when it may be deleted
+//! (rules 3 and 5), and that a terminating one is left alone (rule 4).
+
+use serde_json::Value;
+use sublet_cluster::{Resource, Verb};
+
+use super::{
+    Case, Decision, Doubt, Finding, Item, Seen, Side, Step,
+    json::{items, text},
+    marks, merge,
+};
+use crate::resources::NAMESPACES;
+
+/// How an original and the object under its copy's name relate.
+pub(crate) enum Stage<'a> {
+    /// Neither exists, or only something that is not this pair's.
+    Nothing,
+    /// Something that is not this pair's is in the way.
+    Blocked,
+    Missing(&'a Seen),
+    /// The copy was made from an original of this UID, which the caches no longer show.
+    Stale {
+        copy: &'a Seen,
+        uid: &'a str,
+    },
+    /// The copy is this original's. It may be terminating.
+    Matched {
+        original: &'a Seen,
+        copy: &'a Seen,
+    },
+}
+
+/// The tenant namespace that the item is in, or is.
+fn home<'a>(case: &'a Case<'_>) -> &'a str {
+    if case.namespace().is_empty() { case.item.key.name() } else { case.namespace() }
+}
+
+pub(crate) fn stage<'a>(case: &Case<'a>) -> Stage<'a> {
+    let Some(copy) = case.copy else { return case.original.map_or(Stage::Nothing, Stage::Missing) };
+    let in_own_namespace = case.namespace().is_empty() || own_namespace(case).is_some();
+    match (case.settings.owns(copy, home(case)).filter(|_| in_own_namespace), case.original) {
+        (None, None) => Stage::Nothing,
+        (None, Some(_)) => Stage::Blocked,
+        (Some(marks), Some(original)) if marks.uid == original.uid => Stage::Matched { original, copy },
+        (Some(marks), _) => Stage::Stale { copy, uid: &marks.uid },
+    }
+}
+
+fn own_namespace(case: &Case<'_>) -> Option<std::sync::Arc<super::Object>> {
+    let copy = case.view.object(Side::Super, &NAMESPACES, &case.settings.namespace_key(case.namespace()));
+    copy.filter(|copy| case.settings.owns(copy, case.namespace()).is_some())
+}
+
+/// The wait that comes before any create, until the namespace's copy can take objects.
+pub(crate) fn namespace_wait(case: &Case<'_>) -> Option<Step> {
+    let ready = case.namespace().is_empty() || own_namespace(case).is_some_and(|copy| !copy.terminating);
+    (!ready).then(|| Step::wait_for(Item::new("Namespace", "", case.namespace())).found(Finding::Missing))
+}
+
+pub(crate) fn blocked(case: &Case<'_>) -> Step {
+    namespace_wait(case).unwrap_or_else(|| {
+        Step::refuse(format!("a {} that is not this tenant's has the copy's name in the super cluster", case.item.kind))
+    })
+}
+
+/// The wait for a terminating copy, whose DELETED event ends it.
+pub(crate) fn wait_until_gone(copy: &Seen) -> Step {
+    let finalizers: Vec<_> = items(&copy.json["metadata"]["finalizers"]).iter().map(text).collect();
+    let held_by =
+        if finalizers.is_empty() { String::new() } else { format!(" (finalizers: {})", finalizers.join(", ")) };
+    Step::wait(None, format!("its copy in the super cluster to finish terminating{held_by}"))
+}
+
+/// Deals with a [`Stage::Stale`] copy: `remove` is asked only once its original is proven gone.
+pub(crate) fn retire(case: &Case<'_>, copy: &Seen, uid: &str, remove: impl FnOnce(&str) -> Step) -> Step {
+    let (finding, why) = match case.original {
+        Some(_) => (Finding::UidMismatch, "its original was replaced by one with another UID"),
+        None => (Finding::Orphan, "its original is gone"),
+    };
+    if copy.terminating {
+        wait_until_gone(copy)
+    } else if case.original_gone(uid).is_some() {
+        remove(why).found(finding)
+    } else {
+        Step::confirm(Doubt::Original(uid.into())).found(finding)
+    }
+}
+
+/// All of an original that goes down unless its kind says otherwise.
+pub(crate) fn content_of(original: &Value) -> Value {
+    let fields = super::json::entries(original).filter(|(name, _)| !matches!(name.as_str(), "metadata" | "status"));
+    let fields = fields.map(|(name, value)| (name.clone(), value.clone()));
+    Value::Object(fields.chain([("metadata".into(), marks::metadata_of(original))]).collect())
+}
+
+/// Marks `content` as the copy of `original`, with the record of what is being sent.
+pub(crate) fn marked(case: &Case<'_>, original: &Seen, mut content: Value) -> Value {
+    marks::stamp(&mut content, case.settings.key.as_str(), home(case), &original.uid);
+    merge::record(&mut content);
+    content
+}
+
+pub(crate) fn create(case: &Case<'_>, resource: &Resource, original: &Seen, mut body: Value) -> Step {
+    namespace_wait(case).unwrap_or_else(|| {
+        marks::annotate(&mut body, marks::VERSION, original.version.to_string());
+        Step::write(Side::Super, resource, case.copy_key, Verb::Create(body), "it has no copy").found(Finding::Missing)
+    })
+}
+
+pub(crate) fn update(resource: &Resource, original: &Seen, copy: &Seen, mut patch: Value) -> Step {
+    marks::annotate(&mut patch, marks::VERSION, original.version.to_string());
+    Step::patch(Side::Super, resource, copy, None, patch, "the copy differs from its original")
+}
+
+pub(crate) fn without_version(patch: &Value) -> Value {
+    let mut patch = patch.clone();
+    super::json::visit(&mut patch, "metadata.annotations", &mut |all| drop(super::json::take(all, marks::VERSION)));
+    patch
+}
+
+/// The whole life of a kind whose copy is only ever `content`. `is_frozen` says that a copy cannot take a patch.
+pub(crate) fn plain(
+    case: &Case<'_>,
+    resource: &Resource,
+    content: impl Fn(&Seen) -> Value,
+    is_frozen: impl Fn(&Value, &Value) -> bool,
+) -> Decision {
+    let step = match stage(case) {
+        Stage::Nothing => None,
+        Stage::Blocked => Some(blocked(case)),
+        Stage::Missing(original) => Some(create(case, resource, original, marked(case, original, content(original)))),
+        Stage::Stale { copy, uid } => {
+            Some(retire(case, copy, uid, |why| Step::delete(Side::Super, resource, copy, None, why)))
+        }
+        Stage::Matched { copy, .. } if copy.terminating => Some(wait_until_gone(copy)),
+        Stage::Matched { original, copy } => {
+            merge::patch(&marked(case, original, content(original)), &copy.json).map(|patch| {
+                if is_frozen(&copy.json, &patch) {
+                    let why = "the copy differs from its original and is immutable, so it is replaced";
+                    return Step::delete(Side::Super, resource, copy, None, why).only_at(copy.version);
+                }
+                update(resource, original, copy, patch)
+            })
+        }
+    };
+    step.into_iter().collect()
+}

@@ -1,0 +1,136 @@
+//! The labels and annotations that say whose an object is (rule 1).
+
+use std::{borrow::Cow, collections::BTreeMap, sync::atomic::AtomicU64};
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json, value::RawValue};
+use sublet_cluster::{Head, Summarize};
+
+use super::json::{at, entries};
+
+pub(crate) const DOMAIN: &str = "tenancy.x-k8s.io";
+pub(crate) const CLUSTER: &str = "tenancy.x-k8s.io/cluster";
+pub(crate) const NAMESPACE: &str = "tenancy.x-k8s.io/namespace";
+pub(crate) const UID: &str = "tenancy.x-k8s.io/uid";
+/// The original's resourceVersion when the copy was last written.
+pub(crate) const VERSION: &str = "tenancy.x-k8s.io/version";
+/// On what Sublet generates: the name of the pod that it is for.
+pub(crate) const POD: &str = "tenancy.x-k8s.io/pod";
+/// The kind of the original's controller, where that matters in super.
+pub(crate) const CONTROLLER: &str = "tenancy.x-k8s.io/controller";
+
+/// Keys that describe the original alone.
+const STAY_IN_TENANT: [&str; 2] = ["kubectl.kubernetes.io/last-applied-configuration", "kubernetes.io/config.mirror"];
+
+pub(crate) fn is_sublets(key: &str) -> bool {
+    let prefix = key.split_once('/').and_then(|(prefix, _)| prefix.strip_suffix(DOMAIN));
+    prefix.is_some_and(|subdomain| subdomain.is_empty() || subdomain.ends_with('.'))
+}
+
+pub(crate) fn goes_down(key: &str) -> bool {
+    !is_sublets(key) && !STAY_IN_TENANT.contains(&key)
+}
+
+/// An original's labels and annotations as its copy has them. Owner references and finalizers stay behind.
+pub(crate) fn metadata_of(original: &Value) -> Value {
+    let carried = |field: &str| -> Map<_, _> {
+        let all = entries(&original["metadata"][field]);
+        all.filter(|(key, _)| goes_down(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+    };
+    json!({"labels": carried("labels"), "annotations": carried("annotations")})
+}
+
+pub(crate) fn annotate(object: &mut Value, key: &str, value: impl Into<Value>) {
+    *at(object, &["metadata", "annotations", key]) = value.into();
+}
+
+pub(crate) fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+pub(crate) fn stamp(copy: &mut Value, cluster: &str, namespace: &str, uid: &str) {
+    *at(copy, &["metadata", "labels", CLUSTER]) = cluster.into();
+    for (key, value) in [(CLUSTER, cluster), (NAMESPACE, namespace), (UID, uid)] {
+        annotate(copy, key, value);
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Marks {
+    pub cluster: Box<str>,
+    pub namespace: Box<str>,
+    pub uid: Box<str>,
+    pub version: u64,
+    pub pod: Option<Box<str>>,
+}
+
+/// What routing needs to know of a cached object, kept unpacked.
+#[derive(Debug)]
+pub(crate) struct Summary {
+    pub marks: Option<Marks>,
+    /// The node of a pod, unless it is a DaemonSet's.
+    pub node: Option<Box<str>>,
+    pub may_need_tokens: bool,
+    /// On a copy: the version of the original with which it was found at rest, so that patrols can skip it.
+    pub at_rest_with: AtomicU64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec<'a> {
+    node_name: Option<Box<str>>,
+    #[serde(borrow)]
+    volumes: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Owner<'a> {
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+}
+
+impl Summarize for Summary {
+    fn summarize(head: &Head<'_>) -> Self {
+        let annotations: BTreeMap<Cow<str>, &RawValue> = head.metadata("annotations").unwrap_or_default();
+        let mark = |key: &str| serde_json::from_str::<Box<str>>(annotations.get(key)?.get()).ok();
+        let is_daemon = || {
+            let owners: Vec<Owner> = head.metadata("ownerReferences").unwrap_or_default();
+            owners.iter().any(|owner| owner.kind == "DaemonSet") || mark(CONTROLLER).as_deref() == Some("DaemonSet")
+        };
+        let spec = head.field::<Spec>("spec");
+        Self {
+            marks: mark(CLUSTER).map(|cluster| Marks {
+                cluster,
+                namespace: mark(NAMESPACE).unwrap_or_default(),
+                uid: mark(UID).unwrap_or_default(),
+                version: mark(VERSION).and_then(|text| text.parse().ok()).unwrap_or_default(),
+                pod: mark(POD),
+            }),
+            may_need_tokens: spec
+                .as_ref()
+                .and_then(|spec| spec.volumes)
+                .is_some_and(|v| v.get().contains("serviceAccountToken")),
+            node: spec.and_then(|spec| spec.node_name).filter(|node| !node.is_empty() && !is_daemon()),
+            at_rest_with: AtomicU64::new(0),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_sublets_own_domain_is_left_off() {
+        for (key, goes) in [
+            ("app.kubernetes.io/name", true),
+            ("multitenancy.x-k8s.io/x", true),
+            ("tenancy.x-k8s.io", true),
+            ("tenancy.x-k8s.io/uid", false),
+            ("transparency.tenancy.x-k8s.io/clusterIP", false),
+            ("kubectl.kubernetes.io/last-applied-configuration", false),
+        ] {
+            assert_eq!(goes_down(key), goes, "{key}");
+        }
+    }
+}
