@@ -1,1 +1,19 @@
+//! The built `sublet`, against real control planes, as a user who has only the documented permissions.
 
+#![cfg(test)]
+#![expect(clippy::needless_pass_by_value, reason = "stories read better without `&json!`")]
+
+mod absence;
+mod admission;
+mod errors;
+mod fleet;
+mod harness;
+mod identity;
+mod nodes;
+mod objects;
+mod order;
+mod patrol;
+mod pod_ends;
+mod pod_specs;
+mod pod_updates;
+mod program;

@@ -168,9 +168,9 @@ impl Watch {
         } else if let Some(object) = self.or_skip(Object::parse(event.object.get().as_bytes())) {
             let version = object.version;
             if event.what == "DELETED" {
-                sink.deleted(object)
+                sink.deleted(object);
             } else {
-                sink.changed(object)
+                sink.changed(object);
             }
             self.advance(version);
         }
@@ -236,7 +236,9 @@ impl Watch {
     }
 
     fn set_health(&self, next: Health) {
-        if std::mem::replace(&mut *self.health.lock(), next.clone()) != next {
+        let mut health = self.health.lock();
+        if *health != next {
+            *health = next;
             self.health_changed.send_replace(());
         }
     }

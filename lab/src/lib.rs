@@ -21,7 +21,7 @@ mod webhook;
 pub use crate::{
     api::{Api, Refusal, name_of},
     http::Request,
-    nodes::{EXIT, HOLD, MANUAL, SimulatedNodes},
+    nodes::{EXIT, HOLD, SimulatedNodes},
     plane::{Options, Plane},
     programs::program,
     proxy::{Exchange, Fault, Proxy},

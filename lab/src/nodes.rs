@@ -18,8 +18,6 @@ use crate::{Api, name_of};
 pub const HOLD: &str = "lab.sublet.test/hold";
 /// The pod ends, with this annotation's value as its exit code.
 pub const EXIT: &str = "lab.sublet.test/exit";
-/// The pod is left alone, for a test to drive.
-pub const MANUAL: &str = "lab.sublet.test/manual";
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
@@ -89,7 +87,7 @@ impl SimulatedNodes {
     fn step(&self, pod: &Value) -> Result<()> {
         let (metadata, status) = (&pod["metadata"], &pod["status"]);
         let is_ours = self.names.lock().iter().any(|name| pod["spec"]["nodeName"] == **name);
-        if !is_ours || metadata["annotations"].get(MANUAL).is_some() {
+        if !is_ours {
             return Ok(());
         }
         let path = format!("{}/pods/{}", metadata["namespace"].as_str().unwrap_or_default(), name_of(pod));
@@ -149,7 +147,7 @@ fn status_of(pod: &Value, exit: Option<i32>) -> Value {
         let status = |container: &Value| {
             json!({
                 "name": container["name"], "image": container["image"], "imageID": "simulated", "state": state,
-                "lastState": {}, "ready": exit.is_none(), "restartCount": 0,
+                "resources": container["resources"], "lastState": {}, "ready": exit.is_none(), "restartCount": 0,
             })
         };
         Some(elements(&spec[list]).map(status).collect::<Vec<_>>()).filter(|statuses| !statuses.is_empty())

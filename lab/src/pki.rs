@@ -4,9 +4,9 @@ use anyhow::Result;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::crypto::CryptoProvider;
 
-/// The one that rustls was built with.
+#[allow(deprecated, reason = "post-quantum key exchange is no concern on loopback, and ring needs no C++ or CMake")]
 pub(crate) fn provider() -> Arc<CryptoProvider> {
-    rustls::ServerConfig::builder().crypto_provider().clone()
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// A new CA, and a certificate from it for a server on loopback. All in PEM.

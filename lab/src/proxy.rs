@@ -98,7 +98,7 @@ impl Proxy {
             let mut stream = BufReader::new(stream);
             loop {
                 let request = Request::read(&mut stream)?;
-                serving.serve(request, stream.get_mut())?;
+                serving.serve(&request, stream.get_mut())?;
             }
         })?;
         Ok(Self { server, shared })
@@ -170,11 +170,11 @@ impl Shared {
         observer.inspect(|observer| observer(&exchange));
     }
 
-    fn serve(&self, request: Request, client: &mut TcpStream) -> Result<()> {
+    fn serve(&self, request: &Request, client: &mut TcpStream) -> Result<()> {
         let rule = self.rule.read().clone();
-        let fault = rule.and_then(|rule| rule(&request));
+        let fault = rule.and_then(|rule| rule(request));
         let mut answer = |code, headers: &str, body: &str| {
-            self.note(&request, fault, None);
+            self.note(request, fault, None);
             respond(client, code, headers, body.as_bytes())
         };
         match fault {
@@ -185,13 +185,13 @@ impl Shared {
             }
             Some(Fault::Expire) => answer(200, JSON, &format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410))),
             Some(Fault::Drop | Fault::Hang(_)) => {
-                self.note(&request, fault, None);
+                self.note(request, fault, None);
                 if let Some(Fault::Hang(time)) = fault {
                     std::thread::sleep(time);
                 }
                 bail!("dropped")
             }
-            _ => self.forward(&request, fault, client),
+            _ => self.forward(request, fault, client),
         }
     }
 

@@ -73,7 +73,9 @@ async fn patrol(pair: &Pair, mode: Mode) -> Result<Vec<Line>, Error> {
     let confirmed = stream::iter(scan(pair).await).map(|examined| confirm(pair, examined)).buffered(READS_AT_ONCE);
     let found: Vec<_> = confirmed.try_collect::<Vec<_>>().await?.into_iter().flatten().collect();
     if mode == Mode::Write {
-        found.iter().for_each(|examined| pair.queue_repair(examined));
+        for examined in &found {
+            pair.queue_repair(examined);
+        }
         until_done(pair, &found).await;
     }
     let line = |examined: Examined| {

@@ -49,7 +49,9 @@ async fn patrol(pair: &Pair, period: Option<Duration>, counts: &mut Counts) -> R
         return Ok(PatrolResult::Skipped);
     }
     pair.begin_patrol();
-    counts.values_mut().for_each(|count| *count = 0);
+    for count in counts.values_mut() {
+        *count = 0;
+    }
     for examined in scan(pair).await {
         pair.queue_repair(&examined);
         if let Some(finding) = examined.finding {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use sublet_cluster::Resource;
 
 use crate::{
-    kinds::Kinds,
+    kinds::{Kind, Kinds},
     plan::Side,
     resources::{EVENTS, LEASES, NAMESPACES, QUOTAS},
 };
@@ -56,9 +56,7 @@ pub fn permissions(side: Side) -> Vec<Permission> {
         Permission::new(Side::Super, &QUOTAS, None, &["list", "watch"]),
     ];
     let mut merged = BTreeMap::<_, Permission>::new();
-    for needed in
-        reads.chain(kinds.iter().flat_map(|kind| kind.permissions())).chain(engines).filter(|p| p.side == side)
-    {
+    for needed in reads.chain(kinds.iter().flat_map(Kind::permissions)).chain(engines).filter(|p| p.side == side) {
         let entry = merged.entry((needed.group.clone(), needed.resource.clone())).or_insert_with(|| needed.clone());
         entry.verbs.extend(needed.verbs);
         entry.verbs.sort_unstable();

@@ -83,6 +83,12 @@ impl Track {
         self.last == Last::Inert(next)
     }
 
+    /// The topic and the message of the Event for dropped work. A quota's message has figures that keep changing.
+    pub(crate) fn refusal(&self) -> Option<(String, String)> {
+        let (Last::Dropped { over_quota, .. }, Some(why)) = (&self.last, &self.trouble) else { return None };
+        Some((if *over_quota { "quota".into() } else { why.clone() }, why.clone()))
+    }
+
     pub(crate) fn is_retrying(&self) -> bool {
         matches!(self.last, Last::Failed { .. })
     }

@@ -233,6 +233,12 @@ impl Pass<'_> {
         }
     }
 
+    async fn report_refusal(&mut self, line: Line) {
+        if let Some((topic, why)) = self.track(line, |track| track.refusal()) {
+            self.tell(line, "SyncRefused", &topic, &why).await;
+        }
+    }
+
     /// One Warning Event for each topic, however long it lasts.
     async fn tell(&mut self, line: Line, reason: &'static str, topic: &str, message: &str) {
         let now = Instant::now();
@@ -257,6 +263,7 @@ impl Pass<'_> {
             Turn::Skip => return false,
             Turn::Later(at) => {
                 self.wake_at(at);
+                self.report_refusal(line).await;
                 return false;
             }
             Turn::Fighting(at) => {
@@ -267,14 +274,14 @@ impl Pass<'_> {
                 return false;
             }
         }
-        let outcome = self.pair.perform(self.kind, self.item(), step).await;
+        let outcome = self.pair.perform(step).await;
         let read_again = |pass: &Self| {
             pass.pair.notes.with(pass.item(), |note| note.read_live = true);
             pass.ticket.again();
         };
         match outcome {
             Outcome::Written(floor) => return self.succeeded(step, write, floor),
-            Outcome::GateClosed => self.ticket.again(),
+            Outcome::Again => self.ticket.again(),
             // The caches are behind, or something that they do not select is in the way.
             Outcome::Overtaken if !live => read_again(self),
             Outcome::Overtaken => self.failed(step, write, Class::Conflict, "it changed meanwhile", "conflict").await,
@@ -283,7 +290,7 @@ impl Pass<'_> {
                 self.wake_at(Instant::now() + CACHE_DEADLINE);
             }
             Outcome::Refused => {
-                self.failed(step, write, Class::Refused, &step.why, &Printable(&step.why).to_string()).await
+                self.failed(step, write, Class::Refused, &step.why, &Printable(&step.why).to_string()).await;
             }
             Outcome::Failed(error) => {
                 // Without a clear no, the write may have been applied.
@@ -327,9 +334,7 @@ impl Pass<'_> {
         let (pair, item) = (self.pair.name(), self.item().to_string());
         if result == Some(SyncResult::Dropped) {
             tracing::warn!(pair, %item, error = %logged, "dropped");
-            // A quota's message holds figures that keep changing.
-            let topic = if class == Class::OverQuota { "quota" } else { why };
-            return self.tell(line, "SyncRefused", topic, why).await;
+            return self.report_refusal(line).await;
         }
         if matches!(class, Class::Transient(_)) {
             tracing::warn!(pair, %item, error = %logged, "will retry");

@@ -1,22 +1,26 @@
 //! Turns a step into requests.
 
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
-use sublet_cluster::{Class, Error, Printable, Verb, Write};
+use sublet_cluster::{Class, Error, Key, Printable, Resource, Verb, Write};
 
 use super::notes::Floor;
 use crate::{
-    kinds::{Kind, token},
+    kinds::token,
     pair::{Pair, Unwritten},
-    plan::{Action, Guard, Item, Side, Step, TokenOrder},
+    plan::{Action, Guard, Side, Step, TokenOrder},
     resources::SERVICE_ACCOUNTS,
 };
+
+const READS_AT_ONCE: usize = 4;
 
 pub(super) enum Outcome {
     /// With the version that the cache will show it at, unless it changed nothing.
     Written(Option<Floor>),
-    GateClosed,
+    /// The gate closed, or a cache moved on: the item goes back in the queue.
+    Again,
     /// The server has something other than what was decided from.
     Overtaken,
     /// A guard said no, until this is over.
@@ -34,7 +38,7 @@ impl From<Error> for Outcome {
 impl From<Unwritten> for Outcome {
     fn from(unwritten: Unwritten) -> Self {
         match unwritten {
-            Unwritten::GateClosed => Self::GateClosed,
+            Unwritten::GateClosed => Self::Again,
             Unwritten::Failed(error) => Self::Failed(error),
         }
     }
@@ -56,9 +60,9 @@ pub(crate) fn version_of(reply: &[u8]) -> Option<u64> {
 }
 
 impl Pair {
-    pub(super) async fn perform(&self, kind: &dyn Kind, item: &Item, step: &Step) -> Outcome {
+    pub(super) async fn perform(&self, step: &Step) -> Outcome {
         let written = match &step.action {
-            Action::Write { side, write, guard } => match self.check(kind, item, *side, guard.as_ref()).await {
+            Action::Write { side, write, guard } => match self.check(*side, guard.as_ref()).await {
                 Ok(()) => self.apply(*side, write, &step.why).await,
                 Err(outcome) => Err(outcome),
             },
@@ -68,12 +72,13 @@ impl Pair {
         written.map_or_else(|outcome| outcome, Outcome::Written)
     }
 
-    async fn check(&self, kind: &dyn Kind, item: &Item, side: Side, guard: Option<&Guard>) -> Result<(), Outcome> {
+    async fn check(&self, side: Side, guard: Option<&Guard>) -> Result<(), Outcome> {
         match guard {
             None => Ok(()),
-            Some(Guard::OriginalCurrent(version)) => {
-                let live = self.read(kind, Side::Tenant, item).await?;
-                if live.is_some_and(|live| live.version == *version) { Ok(()) } else { Err(Outcome::Overtaken) }
+            Some(Guard::Current(objects)) => {
+                let checks: Vec<_> =
+                    objects.iter().map(|(resource, key, at)| self.is_current(resource, key, *at)).collect();
+                stream::iter(checks).buffer_unordered(READS_AT_ONCE).try_collect().await
             }
             Some(Guard::NoneListed { resource, selector, counts, what }) => {
                 let mut found = false;
@@ -82,6 +87,21 @@ impl Pair {
                 if found { Err(Outcome::Guarded(what)) } else { Ok(()) }
             }
         }
+    }
+
+    async fn is_current(&self, resource: &Resource, key: &Key, version: Option<u64>) -> Result<(), Outcome> {
+        if self.tenant.get::<()>(resource, key).await?.map(|live| live.version) == version {
+            return Ok(());
+        }
+        // Most often the event is on its way. If it is not, nothing else would notice before the next patrol.
+        if let Some(cache) = self.cache(Side::Tenant, resource)
+            && cache.get(key).map(|cached| cached.version) == version
+            && !cache.watch().refill_if_behind().await?
+            && cache.get(key).map(|cached| cached.version) == version
+        {
+            cache.watch().refill();
+        }
+        Err(Outcome::Again)
     }
 
     async fn apply(&self, side: Side, write: &Write, why: &str) -> Result<Option<Floor>, Outcome> {

@@ -27,7 +27,7 @@ pub(super) struct Namespaces;
 pub(crate) fn content(original: &Value, settings: &Settings) -> Value {
     let mut content = json!({"metadata": marks::metadata_of(original)});
     visit(&mut content, "metadata.*", &mut |map| {
-        retain(map, |key| !SUPERS_KEYS.iter().any(|own| key.starts_with(own)))
+        retain(map, |key| !SUPERS_KEYS.iter().any(|own| key.starts_with(own)));
     });
     *at(&mut content, &["metadata", "labels", "pod-security.kubernetes.io/enforce"]) =
         settings.pod_security.as_str().into();

@@ -1,7 +1,7 @@
 //! The table of kinds whose copy is the original with a few fields changed.
 
 use serde_json::Value;
-use sublet_cluster::Resource;
+use sublet_cluster::{Key, Resource};
 
 use super::Kind;
 use crate::{
@@ -31,7 +31,7 @@ fn defuse_token(secret: &mut Value, _: &Settings) {
         set(secret, "type", "Opaque");
     }
     visit(secret, "metadata.annotations", &mut |all| {
-        retain(all, |key| !key.starts_with("kubernetes.io/service-account."))
+        retain(all, |key| !key.starts_with("kubernetes.io/service-account."));
     });
 }
 
@@ -74,6 +74,13 @@ impl Plain {
             [Some(_), _] => false,
         };
         (!ready).then(|| Step::wait_for(item))
+    }
+
+    /// What a new pod reads as it starts, and the cached version. Every pod has the CA, which kubelets keep fresh.
+    pub(super) fn read_at_start(&self, pod: &Case<'_>, name: &str) -> Option<(&'static Resource, Key, Option<u64>)> {
+        let key = Key::new(pod.namespace(), name);
+        let version = pod.view.object(Side::Tenant, self.resource, &key).map(|original| original.version);
+        (*self.resource != SERVICE_ACCOUNTS && name != "kube-root-ca.crt").then_some((self.resource, key, version))
     }
 
     fn is_supers_own(&self, item: &Item, settings: &Settings) -> bool {

@@ -116,7 +116,7 @@ impl Kind for Tokens {
         match side {
             Side::Tenant => object.summary.may_need_tokens.then(|| item_key(namespace, object.key.name(), &object.uid)),
             Side::Super => {
-                let pod = object.summary.marks.as_ref()?.pod.as_ref()?;
+                let pod = object.summary.marks.as_ref()?.owner.as_ref()?;
                 Some(item_key(namespace, pod, object.key.name().strip_prefix(TOKEN_PREFIX)?))
             }
         }
@@ -159,7 +159,7 @@ fn issue(case: &Case<'_>, pod: &Seen) -> Decision {
     }
     let mut secret = json!({"type": "Opaque"});
     marks::stamp(&mut secret, case.settings.key.as_str(), case.namespace(), &pod.uid);
-    marks::annotate(&mut secret, marks::POD, pod.key.name());
+    marks::annotate(&mut secret, marks::OWNER, pod.key.name());
     let (verb, finding, why) = match case.copy {
         None => (Verb::Create(secret), Some(Finding::Missing), "the pod has none"),
         Some(copy) => {

@@ -21,11 +21,15 @@ pub(crate) async fn run(
 
 /// `Ok` if all are live. Otherwise why one is failing, or `None` if they are only listing.
 pub(crate) fn health<'a>(watches: impl IntoIterator<Item = &'a Watch>) -> Result<(), Option<Arc<str>>> {
-    watches.into_iter().fold(Ok(()), |so_far, watch| match (so_far, watch.health()) {
-        (Err(Some(why)), _) | (_, Health::Failing(why)) => Err(Some(why)),
-        (_, Health::Listing) => Err(None),
-        (so_far, Health::Live) => so_far,
-    })
+    let mut all_live = true;
+    for watch in watches {
+        match watch.health() {
+            Health::Failing(why) => return Err(Some(why)),
+            Health::Listing => all_live = false,
+            Health::Live => {}
+        }
+    }
+    if all_live { Ok(()) } else { Err(None) }
 }
 
 pub(crate) async fn probe(cache: &Cache<Summary>, cluster: &str) -> Result<(), Error> {

@@ -56,9 +56,10 @@ impl Pair {
 
     /// The tenant's namespace that has the copy `name`. Only marks can tell, if that name was shortened.
     fn tenants_name_for(&self, name: &str, object: &Object) -> Option<Box<str>> {
-        let leads_here = |original: &Box<str>| self.settings.key.namespace(original) == name;
-        let marked =
-            |object: &Object| object.summary.marks.as_ref().map(|marks| marks.namespace.clone()).filter(leads_here);
+        let leads_here = |original: &str| self.settings.key.namespace(original) == name;
+        let marked = |object: &Object| {
+            object.summary.marks.as_ref().map(|marks| marks.namespace.clone()).filter(|name| leads_here(name))
+        };
         marked(object)
             .or_else(|| marked(&*self.object(Side::Super, &NAMESPACES, &Key::global(name))?))
             .or_else(|| Some(name.strip_prefix(self.settings.key.as_str())?.strip_prefix('-')?.into()))

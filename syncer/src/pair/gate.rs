@@ -130,15 +130,16 @@ impl Pair {
     }
 
     pub(super) fn set_state(&self, next: State) {
-        let before = self.gate.state.send_replace(next.clone());
+        let before = self.state();
         match &next {
             State::Held(reason) if before != next => tracing::error!(pair = self.name, %reason, "held"),
             State::Unreachable(reason) if before.name() != next.name() => {
-                tracing::warn!(pair = self.name, %reason, "unreachable")
+                tracing::warn!(pair = self.name, %reason, "unreachable");
             }
             State::Syncing if before != next => tracing::info!(pair = self.name, key = %self.settings.key, "syncing"),
             _ => {}
         }
+        self.gate.state.send_replace(next);
     }
 
     pub(super) async fn supervise(&self) -> Infallible {

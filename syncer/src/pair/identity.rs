@@ -5,7 +5,7 @@
 
 use dashmap::DashMap;
 use serde_json::json;
-use sublet_cluster::{Class, Error, Key, Printable, Verb, Write};
+use sublet_cluster::{Class, Error, Key, Printable, Selector, Verb, Write};
 
 use super::{Mode, Pair, State, Unwritten};
 use crate::{
@@ -87,21 +87,14 @@ impl Pair {
             copy.as_ref().map(|copy| copy.summary.marks.as_ref().map_or(("", ""), |m| (&*m.cluster, &*m.uid)));
         let mut has_copies = false;
         if in_tenant.is_none() && in_super.is_none() {
-            let is_copy = |namespace: Object| namespace.summary.marks.is_some_and(|marks| *marks.cluster == *key);
-            match self.cache(Side::Super, &NAMESPACES).filter(|cache| cache.watch().version() > 0) {
-                Some(cache) => {
-                    let named = cache.starting_with(&format!("/{key}-"));
-                    has_copies = named
-                        .iter()
-                        .any(|namespace| namespace.summary.marks.as_ref().is_some_and(|m| *m.cluster == *key));
-                }
-                None => drop(
-                    self.host
-                        .client
-                        .list(&NAMESPACES, &Default::default(), |n| has_copies |= n.is_ok_and(is_copy))
-                        .await?,
-                ),
-            }
+            let each = |namespace: Result<Object, _>| {
+                has_copies |= namespace.is_ok_and(|namespace| namespace.summary.is_marked(key));
+            };
+            let labelled = Selector { labels: format!("{}={key}", marks::CLUSTER), ..Selector::default() };
+            self.host.client.list(&NAMESPACES, &labelled, each).await?;
+            // The label is only an index, and may be gone.
+            let named = self.cache(Side::Super, &NAMESPACES).map(|cache| cache.starting_with(&format!("/{key}-")));
+            has_copies |= named.iter().flatten().any(|namespace| namespace.summary.is_marked(key));
         }
         let records = Records { key, tenant: &tenant.uid, super_: &super_.uid, in_tenant, in_super, has_copies };
         let checked = records.check().and_then(|()| {

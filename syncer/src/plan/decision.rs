@@ -80,8 +80,8 @@ pub(crate) enum Action {
 /// A live read that must agree just before a write.
 #[derive(Debug)]
 pub(crate) enum Guard {
-    /// The original is still at the version that was decided from.
-    OriginalCurrent(u64),
+    /// The tenant's caches are not behind on these objects: each is at this version, or is absent.
+    Current(Vec<(&'static Resource, Key, Option<u64>)>),
     /// A list shows no object that `counts`. Otherwise the item waits for `what`.
     NoneListed { resource: &'static Resource, selector: Selector, counts: fn(&Object) -> bool, what: &'static str },
 }

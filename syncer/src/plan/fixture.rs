@@ -20,6 +20,7 @@ pub(crate) fn settings() -> Settings {
     }
 }
 
+#[expect(clippy::needless_pass_by_value, reason = "tables read better without `&`")]
 pub(crate) fn with(mut object: Value, patch: Value) -> Value {
     apply(&mut object, &patch);
     object

@@ -14,8 +14,8 @@ pub(crate) const NAMESPACE: &str = "tenancy.x-k8s.io/namespace";
 pub(crate) const UID: &str = "tenancy.x-k8s.io/uid";
 /// The original's resourceVersion when the copy was last written.
 pub(crate) const VERSION: &str = "tenancy.x-k8s.io/version";
-/// On what Sublet generates: the name of the pod that it is for.
-pub(crate) const POD: &str = "tenancy.x-k8s.io/pod";
+/// On what Sublet generates: the name of the pod or claim that it is for.
+pub(crate) const OWNER: &str = "tenancy.x-k8s.io/owner";
 /// The kind of the original's controller, where that matters in super.
 pub(crate) const CONTROLLER: &str = "tenancy.x-k8s.io/controller";
 
@@ -61,7 +61,7 @@ pub(crate) struct Marks {
     pub namespace: Box<str>,
     pub uid: Box<str>,
     pub version: u64,
-    pub pod: Option<Box<str>>,
+    pub owner: Option<Box<str>>,
 }
 
 /// What routing needs to know of a cached object, kept unpacked.
@@ -73,6 +73,12 @@ pub(crate) struct Summary {
     pub may_need_tokens: bool,
     /// On a copy: the version of the original with which it was found at rest, so that patrols can skip it.
     pub at_rest_with: AtomicU64,
+}
+
+impl Summary {
+    pub(crate) fn is_marked(&self, key: &str) -> bool {
+        self.marks.as_ref().is_some_and(|marks| *marks.cluster == *key)
+    }
 }
 
 #[derive(Deserialize)]
@@ -104,7 +110,7 @@ impl Summarize for Summary {
                 namespace: mark(NAMESPACE).unwrap_or_default(),
                 uid: mark(UID).unwrap_or_default(),
                 version: mark(VERSION).and_then(|text| text.parse().ok()).unwrap_or_default(),
-                pod: mark(POD),
+                owner: mark(OWNER),
             }),
             may_need_tokens: spec
                 .as_ref()

@@ -108,8 +108,10 @@ fn create(case: &Case<'_>, pod: &Seen) -> Step {
         // A new pod cannot have them; they follow as an update.
         set(&mut spec, "ephemeralContainers", Value::Null);
         set(&mut body, "spec", spec);
-        // A cache that is behind could show a pod that has already run as new.
-        lifecycle::create(case, &PODS, pod, body).guarded(Guard::OriginalCurrent(pod.version))
+        // A cache that is behind could show a pod that has run as new, or miss an edit made just before the pod.
+        let reads = copy.uses.iter().filter_map(|used| used.kind.read_at_start(case, &used.name));
+        let current = [(&PODS, pod.key.clone(), Some(pod.version))].into_iter().chain(reads);
+        lifecycle::create(case, &PODS, pod, body).guarded(Guard::Current(current.collect()))
     })
 }
 

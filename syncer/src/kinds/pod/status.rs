@@ -80,7 +80,9 @@ pub(super) fn gates(original: &Value, copy: &Value) -> Option<Value> {
     if wanted.len() == have.len() && wanted.iter().all(|a| have.iter().any(|b| means_the_same(a, b))) {
         return None;
     }
-    wanted.iter_mut().for_each(|condition| drop(take(condition, "observedGeneration")));
+    for condition in &mut wanted {
+        take(condition, "observedGeneration");
+    }
     Some(json!({"conditions": ([others, wanted].concat())}))
 }
 

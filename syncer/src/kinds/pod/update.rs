@@ -35,7 +35,9 @@ fn facts(spec: &Value) -> Record {
         record.insert(&fact("image", &container["name"], &container["image"]));
     }
     for list in ["tolerations", "schedulingGates"] {
-        items(&spec[list]).iter().for_each(|entry| record.insert(&fact(list, &Value::Null, entry)));
+        for entry in items(&spec[list]) {
+            record.insert(&fact(list, &Value::Null, entry));
+        }
     }
     record
 }

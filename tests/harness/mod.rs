@@ -1,0 +1,103 @@
+//! What the tests share: one super, one tenant for those that only need a namespace, and words for time.
+
+mod rig;
+mod space;
+
+use std::{
+    fmt::Debug,
+    sync::{Arc, LazyLock, Mutex},
+    thread,
+    time::{Duration, Instant},
+};
+
+pub(crate) use anyhow::{Context, Result, ensure};
+pub(crate) use serde_json::{Value, json};
+pub(crate) use sublet_lab::{Api, EXIT, Fault, HOLD, Options, Plane, Request, SimulatedNodes, name_of};
+
+pub(crate) use self::{
+    rig::{Rig, Setup, sublet},
+    space::{Space, condition, pod, uid},
+};
+
+pub(crate) const NODES: [&str; 2] = ["node-a", "node-b"];
+pub(crate) const UID_MARK: &str = "tenancy.x-k8s.io/uid";
+/// Several times what a pass and its echo take.
+const STEADY_FOR: Duration = Duration::from_millis(1500);
+
+pub(crate) struct Super {
+    pub plane: Plane,
+    pub nodes: Arc<SimulatedNodes>,
+}
+
+impl Super {
+    pub(crate) fn start() -> Self {
+        let plane = Plane::super_cluster(Options::default()).unwrap();
+        Self { nodes: SimulatedNodes::start(&plane.api, &NODES).unwrap(), plane }
+    }
+}
+
+pub(crate) static SUPER: LazyLock<Super> = LazyLock::new(Super::start);
+
+/// It speaks HTTP/2 to both servers and patrols only at its start, so what works here works by events alone.
+pub(crate) static SHARED: LazyLock<Rig> = LazyLock::new(|| Rig::start(Setup { direct: true, ..Setup::default() }));
+
+/// A namespace of the shared tenant.
+pub(crate) fn space() -> Space {
+    SHARED.space()
+}
+
+#[track_caller]
+pub(crate) fn eventually<T>(what: &str, attempt: impl FnMut() -> Result<T>) -> T {
+    sublet_lab::wait_for(what, attempt).unwrap()
+}
+
+#[track_caller]
+pub(crate) fn consistently<T>(what: &str, time: Duration, mut check: impl FnMut() -> Result<T>) -> T {
+    let started = Instant::now();
+    loop {
+        let value = check().with_context(|| format!("{what} did not last")).unwrap();
+        if started.elapsed() > time {
+            return value;
+        }
+        thread::sleep(Duration::from_millis(100));
+    }
+}
+
+/// Eventually, and then consistently.
+#[track_caller]
+pub(crate) fn settles<T>(what: &str, mut check: impl FnMut() -> Result<T>) -> T {
+    eventually(what, &mut check);
+    consistently(what, STEADY_FOR, check)
+}
+
+/// An equality that can be waited for.
+pub(crate) fn same<A: PartialEq<B> + Debug + ?Sized, B: Debug + ?Sized>(found: &A, expected: &B) -> Result<()> {
+    ensure!(found == expected, "found {found:?}, expected {expected:?}");
+    Ok(())
+}
+
+pub(crate) fn gone(api: &Api, path: &str) -> Result<()> {
+    same(&api.find(path)?.map(|mut object| object["metadata"].take()), &None)
+}
+
+pub(crate) fn elements(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Every state that a collection's objects pass through from now on.
+pub(crate) fn record(api: &Api, collection: &str) -> Arc<Mutex<Vec<Value>>> {
+    let (events, states) = (api.watch(collection).unwrap(), Arc::<Mutex<Vec<Value>>>::default());
+    let sink = states.clone();
+    thread::spawn(move || events.for_each(|mut event| sink.lock().unwrap().push(event["object"].take())));
+    states
+}
+
+/// Fails if a value is left and then returned to.
+#[track_caller]
+pub(crate) fn assert_never_returns(mut values: Vec<String>) {
+    values.dedup();
+    assert!(
+        values.iter().enumerate().all(|(index, value)| !values[..index].contains(value)),
+        "it flapped: {values:#?}"
+    );
+}

@@ -1,0 +1,194 @@
+//! A tenant and a `sublet` that a test may stop, starve or mislead.
+
+use std::{
+    path::Path,
+    process::{Command, Output},
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use sublet_config::PairKey;
+use sublet_lab::{Exchange, Proxy, Sandbox, Sublet};
+
+use super::{Options, Plane, SUPER, Space, Super, Value, ensure, eventually, json, same};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_sublet");
+
+pub(crate) fn sublet(folder: &Path, args: &[&str]) -> Output {
+    Command::new(BINARY).args(args).current_dir(folder).output().unwrap()
+}
+
+fn unique(prefix: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    format!("{prefix}{}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+pub(crate) struct Setup {
+    pub period: &'static str,
+    /// Added to the pair in the config.
+    pub pair: Value,
+    pub tenant: Options,
+    /// Leave the proxies out.
+    pub direct: bool,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self { period: "1h", pair: json!({}), tenant: Options::default(), direct: false }
+    }
+}
+
+impl Setup {
+    pub(crate) fn patrolling() -> Self {
+        Self { period: "1s", ..Self::default() }
+    }
+}
+
+pub(crate) struct Rig {
+    running: Option<Sublet>,
+    pub name: String,
+    pub key: PairKey,
+    pub config: Value,
+    pub tenant: Plane,
+    pub super_: &'static Super,
+    pub to_tenant: Proxy,
+    pub to_super: Proxy,
+    pub sandbox: Sandbox,
+}
+
+impl Rig {
+    /// With `sublet` not yet running.
+    pub(crate) fn new(setup: Setup) -> Self {
+        let (super_, name) = (&*SUPER, unique("pair"));
+        let (tenant, sandbox) = (Plane::tenant(setup.tenant).unwrap(), Sandbox::new().unwrap());
+        let [to_tenant, to_super] = [("tenant", &tenant), ("super", &super_.plane)].map(|(side, plane)| {
+            let proxy = Proxy::before(plane).unwrap();
+            let server = if setup.direct { plane.server().into() } else { proxy.url() };
+            sandbox.write(&format!("{side}.kubeconfig"), plane.sublet_kubeconfig(&server)).unwrap();
+            proxy
+        });
+        let mut pair = setup.pair;
+        (pair["name"], pair["tenant"]["kubeconfig"]) = (json!(name), json!("tenant.kubeconfig"));
+        let config = json!({
+            "version": 1, "listen": "127.0.0.1:0", "patrol": {"period": setup.period},
+            "supers": {"main": {"kubeconfig": "super.kubeconfig"}}, "pairs": [pair],
+        });
+        Self { running: None, key: PairKey::of(&name), name, config, tenant, super_, to_tenant, to_super, sandbox }
+    }
+
+    pub(crate) fn start(setup: Setup) -> Self {
+        let mut rig = Self::new(setup);
+        rig.run();
+        rig
+    }
+
+    /// Starts `sublet`, and does not wait for it to sync.
+    pub(crate) fn launch(&mut self, flags: &[&str]) {
+        self.running = None;
+        self.sandbox.write("sublet.yaml", format!("{:#}", self.config)).unwrap();
+        let flags = [flags, &["--log-level=debug"]].concat();
+        self.running = Some(Sublet::start(Path::new(BINARY), &self.sandbox, &flags).unwrap());
+    }
+
+    /// Starts `sublet`, and waits for its first patrol.
+    pub(crate) fn run(&mut self) {
+        self.launch(&[]);
+        self.patrols(1);
+    }
+
+    pub(crate) fn stop(&mut self) {
+        let mut sublet = self.running.take().unwrap();
+        assert!(sublet.stop().unwrap().success(), "{}", sublet.log());
+        assert!(!sublet.log().contains("panicked"), "{}", sublet.log());
+    }
+
+    pub(crate) fn sublet(&self) -> &Sublet {
+        self.running.as_ref().unwrap()
+    }
+
+    /// Runs a command of `sublet` with this rig's config. Returns its exit code and output.
+    pub(crate) fn command(&self, args: &[&str]) -> (i32, String) {
+        self.sandbox.write("sublet.yaml", format!("{:#}", self.config)).unwrap();
+        let output = sublet(&self.sandbox.path(""), &[args, &["--config=sublet.yaml"]].concat());
+        let text = if output.stdout.is_empty() { output.stderr } else { output.stdout };
+        (output.status.code().unwrap(), String::from_utf8(text).unwrap())
+    }
+
+    /// A metric of this rig's pair.
+    pub(crate) fn metric(&self, name: &str, labels: &[&str]) -> u64 {
+        self.sublet().metric(name, &[labels, &[&format!("pair={}", self.name)]].concat()).unwrap()
+    }
+
+    pub(crate) fn is_in_state(&self, state: &str) -> anyhow::Result<()> {
+        same(&self.metric("sublet_pair_state", &[&format!("state={state}")]), &1)
+    }
+
+    /// Waits until `count` patrols have ended since `sublet` started.
+    pub(crate) fn patrols(&self, count: u64) {
+        eventually("patrols", || {
+            ensure!(self.metric("sublet_patrol_runs_total", &["result=ok"]) >= count, "too few");
+            Ok(())
+        });
+    }
+
+    /// Waits for `count` whole patrols.
+    pub(crate) fn more_patrols(&self, count: u64) {
+        self.patrols(self.metric("sublet_patrol_runs_total", &["result=ok"]) + count + 1);
+    }
+
+    /// The requests that have passed the proxies.
+    pub(crate) fn requests(&self) -> Vec<Exchange> {
+        [self.to_tenant.log(), self.to_super.log()].concat()
+    }
+
+    /// The writes that mention `text`, as `METHOD path`. Heartbeats and mirrored Events are left out.
+    pub(crate) fn writes(&self, text: &str) -> Vec<String> {
+        let requests = self.requests().into_iter().map(|exchange| exchange.request);
+        let writes = requests.filter(|r| r.is_write() && r.mentions(text) && !r.path.contains("/leases"));
+        writes
+            .filter(|r| !r.path.contains("/events") || r.mentions("\"sublet\""))
+            .map(|r| format!("{} {}", r.method, r.path))
+            .collect()
+    }
+
+    pub(crate) fn forget_requests(&self) {
+        self.to_tenant.clear_log();
+        self.to_super.clear_log();
+    }
+
+    /// Fails if two whole patrols pass with any write.
+    #[track_caller]
+    pub(crate) fn assert_quiet(&self) {
+        self.more_patrols(0);
+        self.forget_requests();
+        self.more_patrols(2);
+        assert_eq!(self.writes(""), [""; 0]);
+    }
+
+    /// A new namespace in the tenant, with its copy in super.
+    pub(crate) fn space(&self) -> Space {
+        let space = self.space_named(&unique("space"));
+        space.copy("serviceaccounts/default");
+        space.copy("configmaps/tenant-kube-root-ca.crt");
+        space
+    }
+
+    /// A new namespace in the tenant, whether or not `sublet` is running.
+    pub(crate) fn space_named(&self, name: &str) -> Space {
+        self.tenant.api.create("/namespaces", &json!({"metadata": {"name": name}})).unwrap();
+        let (tenant, super_) = (self.tenant.api.clone(), self.super_.plane.api.clone());
+        let space = Space { tenant, super_, name: name.into(), copy_name: self.key.namespace(name) };
+        eventually("the default account", || space.original("serviceaccounts/default"));
+        eventually("the CA", || space.original("configmaps/kube-root-ca.crt"));
+        space
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        if let Some(sublet) = self.running.as_ref().filter(|_| std::thread::panicking()) {
+            let log = sublet.log();
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!("the end of sublet's log:\n{}", lines[lines.len().saturating_sub(40)..].join("\n"));
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Objects arrive in any order.
+
+use crate::harness::*;
+
+fn reader(name: &str) -> Value {
+    let from = json!([{"configMapRef": {"name": "settings"}}, {"secretRef": {"name": "password"}}]);
+    pod(name, json!({"serviceAccountName": "app", "containers": [{"name": "app", "image": "app:1", "envFrom": from}]}))
+}
+
+#[test]
+fn a_pod_waits_without_retrying_for_its_namespace_account_config_and_latest_edit() {
+    let rig = Rig::start(Setup::default());
+    let is_new = |request: &Request, plural: &str| request.method == "POST" && request.path.ends_with(plural);
+    let block = |plural: &'static str| rig.to_super.inject(move |r| is_new(r, plural).then_some(Fault::Status(503)));
+    block("/namespaces");
+    let space = rig.space_named("late");
+    space.create("serviceaccounts", json!({"metadata": {"name": "app"}}));
+    space.create("pods", reader("first"));
+    space.create("secrets", json!({"metadata": {"name": "password"}}));
+    let none_tried =
+        || same(&rig.to_super.log().iter().filter(|exchange| is_new(&exchange.request, "/pods")).count(), &0);
+    settles("no attempt without a namespace", none_tried);
+    block("/serviceaccounts");
+    space.copy("secrets/password");
+    settles("no attempt without an account", none_tried);
+    rig.to_super.heal();
+    space.copy("serviceaccounts/app");
+    assert_eq!(
+        eventually("the Warning", || {
+            space
+                .events("first", "SyncWaiting")?
+                .into_iter()
+                .map(|e| e["message"].clone())
+                .find(|m| m.to_string().contains("settings"))
+                .context("none")
+        }),
+        "Waiting for ConfigMap \"settings\""
+    );
+    none_tried().unwrap();
+    space.config_map("settings", "old");
+    settles("the pod", || space.is_ready("first"));
+
+    rig.to_super.inject(|r| (r.method == "PATCH" && r.mentions("/configmaps/")).then_some(Fault::Status(500)));
+    let failures = rig.to_super.faults();
+    space.edit("configmaps/settings", json!({"data": {"key": "new"}}));
+    eventually("the edit to fail", || (rig.to_super.faults() > failures).then_some(()).context("not yet"));
+    space.create("pods", reader("second"));
+    settles("the second pod to wait for the edit", || gone(&space.super_, &space.down("pods/second")));
+    rig.to_super.heal();
+    space.copy("pods/second");
+    assert_eq!(space.copy("configmaps/settings")["data"]["key"], "new");
+    assert_eq!(rig.to_super.log().iter().filter(|exchange| is_new(&exchange.request, "/pods")).count(), 2);
+}
+
+#[test]
+fn a_pod_that_closely_follows_an_edit_never_starts_with_the_old_value() {
+    let rig = Rig::start(Setup::default());
+    let space = rig.space();
+    space.config_map("settings", "old");
+    space.copy("configmaps/settings");
+    // The two watches have no order between them; here the edit's event never comes at all.
+    rig.to_tenant.stall_watches("/configmaps");
+    space.edit("configmaps/settings", json!({"data": {"key": "new"}}));
+    space.create("pods", pod("web", json!({"volumes": [{"name": "v", "configMap": {"name": "settings"}}]})));
+    space.copy("pods/web");
+    assert_eq!(space.copy("configmaps/settings")["data"]["key"], "new");
+}

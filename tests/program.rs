@@ -1,0 +1,76 @@
+//! The command line, the routes and the documented permissions.
+
+use std::{collections::BTreeSet, fs};
+
+use sublet_syncer::{Side, permissions};
+
+use crate::harness::*;
+
+#[test]
+fn a_bad_config_exits_2_with_the_file_the_line_and_what_was_expected() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("bad.yaml"), "version: 1\nsupers:\n  main: {}\npatrol:\n  perod: 1s\n").unwrap();
+    for command in [&["run"][..], &["check", "--offline"], &["patrol"]] {
+        let output = sublet(folder.path(), &[command, &["--config", "bad.yaml"]].concat());
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(said.starts_with("error: bad.yaml:5: ") && said.contains("perod") && said.contains("period"), "{said}");
+    }
+    assert_eq!(sublet(folder.path(), &["run"]).status.code(), Some(2));
+}
+
+#[test]
+fn check_passes_with_the_documented_permissions_and_names_a_server_that_is_down() {
+    let rig = Rig::new(Setup { direct: true, ..Setup::default() });
+    let passed = format!("config: ok (1 super and 1 pair)\nsuper main: ok\npair {}: ok\n", rig.name);
+    assert_eq!(rig.command(&["check"]), (0, passed));
+    rig.tenant.stop();
+    let (code, report) = rig.command(&["check"]);
+    assert!(code == 1 && report.contains(rig.tenant.server()), "{report}");
+    assert_eq!(rig.command(&["check", "--offline"]).0, 0);
+}
+
+#[test]
+fn the_documented_roles_grant_exactly_what_is_needed() {
+    for (side, file) in [
+        (Side::Super, include_str!("../deploy/rbac/super.yaml")),
+        (Side::Tenant, include_str!("../deploy/rbac/tenant.yaml")),
+    ] {
+        let mut granted = BTreeSet::new();
+        for rule in serde_saphyr::from_multiple::<Value>(file).unwrap().iter().flat_map(|role| elements(&role["rules"]))
+        {
+            for resource in elements(&rule["resources"]) {
+                granted.extend(
+                    elements(&rule["verbs"]).iter().map(|verb| format!("{verb} {resource} {}", rule["apiGroups"][0])),
+                );
+            }
+        }
+        let needed = permissions(side).into_iter().flat_map(|p| {
+            p.verbs.clone().into_iter().map(move |verb| format!("{verb:?} {:?} {:?}", p.resource, p.group))
+        });
+        assert_eq!(granted, needed.collect());
+    }
+}
+
+#[test]
+fn the_routes_answer_with_the_metrics_of_the_contract() {
+    let space = space();
+    space.run(pod("web", json!({})));
+    let sublet = SHARED.sublet();
+    assert_eq!([sublet.get("/healthz").unwrap(), sublet.get("/readyz").unwrap()], ["ok\n", "ok\n"]);
+    for (name, labels) in [
+        ("sublet_sync_total", &["kind=Pod", "direction=up", "result=ok"][..]),
+        ("sublet_sync_duration_seconds_count", &["direction=down"]),
+        ("sublet_queue_wait_seconds_count", &["direction=up"]),
+        ("sublet_pair_state", &["state=syncing"]),
+        ("sublet_patrol_last_success_timestamp_seconds", &[]),
+        ("sublet_patrol_duration_seconds_count", &[]),
+        ("sublet_patrol_repairs_total", &["kind=Namespace", "finding=missing"]),
+    ] {
+        assert!(sublet.metric(name, labels).unwrap() > 0, "{name}");
+    }
+    let metrics = sublet.get("/metrics").unwrap();
+    assert!(
+        metrics.contains(&format!("sublet_queue_depth{{pair={:?}}}", SHARED.name)) && !metrics.contains(&space.name)
+    );
+}
