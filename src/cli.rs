@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use sublet_syncer::Target;
 use tracing::level_filters::LevelFilter;
 
 /// Runs the workloads of many tenant control planes in a shared super cluster.
@@ -43,6 +44,42 @@ pub(crate) enum Command {
         #[arg(short, long, default_value = "text", value_name = "FORMAT")]
         output: Format,
     },
+    /// Give held copies to the originals of the same name, and recreate a held claim's missing original.
+    Adopt {
+        #[command(flatten)]
+        scope: Scope,
+        /// Give this PersistentVolume of super's to the claim.
+        #[arg(long, value_name = "PV", requires = "object")]
+        volume: Option<String>,
+    },
+    /// Delete one held copy; or hold the pair, then remove its copies and all that Sublet put in the tenant.
+    Purge {
+        #[command(flatten)]
+        scope: Scope,
+        /// Spare the claims in super, and the Secrets beside them.
+        #[arg(long, conflicts_with_all = ["object", "keep_copies"])]
+        keep_volumes: bool,
+        /// Spare all copies in super, as when uninstalling.
+        #[arg(long, conflicts_with = "object")]
+        keep_copies: bool,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Scope {
+    /// The pair's name or key.
+    pub pair: String,
+    /// Only this object, such as pvc/data.
+    #[arg(value_name = "KIND/NAME")]
+    pub object: Option<Target>,
+    /// The object's namespace in the tenant [default: default]
+    #[arg(short, long, value_name = "NS", requires = "object")]
+    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub file: ConfigFile,
+    /// Do not ask.
+    #[arg(long)]
+    pub yes: bool,
 }
 
 #[derive(Args)]

@@ -7,7 +7,7 @@ use std::{
 use anyhow::{Context, Result};
 use sublet_config::Config;
 use sublet_fleet::Fleet;
-use sublet_syncer::{Mode, PatrolResult};
+use sublet_syncer::{Keep, Mode, PatrolResult};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -15,7 +15,7 @@ use tokio::{
 
 use crate::{
     cli::{Command, Format},
-    report, routes,
+    recovery, report, routes,
 };
 
 /// The work is mostly waiting, and each thread costs memory.
@@ -29,6 +29,10 @@ pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
             Command::Run { file } => run(Config::load(&file.config)?).await,
             Command::Check { file, offline } => check(&Config::load(&file.config)?, offline).await,
             Command::Patrol { file, dry_run, output } => patrol(&Config::load(&file.config)?, dry_run, output).await,
+            Command::Adopt { scope, volume } => recovery::adopt(&scope, volume).await,
+            Command::Purge { scope, keep_copies: true, .. } => recovery::purge(&scope, Keep::Copies).await,
+            Command::Purge { scope, keep_volumes: true, .. } => recovery::purge(&scope, Keep::Volumes).await,
+            Command::Purge { scope, .. } => recovery::purge(&scope, Keep::Nothing).await,
         }
     });
     // A name lookup or a credential program that hangs must not hold up the exit.
@@ -68,10 +72,12 @@ async fn check(config: &Config, offline: bool) -> Result<bool> {
 }
 
 async fn patrol(config: &Config, dry_run: bool, output: Format) -> Result<bool> {
-    let reports = Fleet::new(config, if dry_run { Mode::DryRun } else { Mode::Write }).patrol().await;
+    let (reports, unpaired) = Fleet::new(config, if dry_run { Mode::DryRun } else { Mode::Write }).patrol().await;
     match output {
-        Format::Text => report::patrols(&mut stdout(), &reports)?,
-        Format::Json => writeln!(stdout(), "{:#}", serde_json::json!({"dryRun": dry_run, "pairs": reports}))?,
+        Format::Text => report::patrols(&mut stdout(), &reports, &unpaired)?,
+        Format::Json => {
+            writeln!(stdout(), "{:#}", serde_json::json!({"dryRun": dry_run, "pairs": reports, "unpaired": unpaired}))?
+        }
     }
     Ok(reports.iter().all(|report| report.result == PatrolResult::Ok))
 }

@@ -5,6 +5,7 @@ use std::io::{Result, Write};
 use sublet_cluster::Printable;
 use sublet_fleet::Checked;
 use sublet_patroller::Report;
+use sublet_syncer::Unpaired;
 use tabwriter::TabWriter;
 
 pub(crate) fn count(number: usize, noun: &str) -> String {
@@ -19,7 +20,7 @@ pub(crate) fn checks(out: &mut impl Write, checked: &[Checked]) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn patrols(out: &mut impl Write, reports: &[Report]) -> Result<()> {
+pub(crate) fn patrols(out: &mut impl Write, reports: &[Report], unpaired: &[Unpaired]) -> Result<()> {
     for report in reports {
         let summary = match &report.reason {
             Some(reason) => format!("not patrolled: {reason}"),
@@ -37,6 +38,13 @@ pub(crate) fn patrols(out: &mut impl Write, reports: &[Report]) -> Result<()> {
             writeln!(table, "  {finding}\t{}\t{object}\t{}\t{result}", line.kind, line.repair)?;
         }
         table.flush()?;
+    }
+    for Unpaired { super_name, key, namespaces, advice } in unpaired {
+        writeln!(
+            out,
+            "super {super_name}: no pair has the key {key}, which has {}: {advice}",
+            count(*namespaces, "namespace")
+        )?;
     }
     Ok(())
 }

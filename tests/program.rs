@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs};
 
-use sublet_syncer::{Side, permissions};
+use sublet_syncer::{Side, permissions, recovery_permissions};
 
 use crate::harness::*;
 
@@ -45,7 +45,7 @@ fn the_documented_roles_grant_exactly_what_is_needed() {
                 );
             }
         }
-        let needed = permissions(side).into_iter().flat_map(|p| {
+        let needed = permissions(side).into_iter().chain(recovery_permissions(side)).flat_map(|p| {
             p.verbs.clone().into_iter().map(move |verb| format!("{verb:?} {:?} {:?}", p.resource, p.group))
         });
         assert_eq!(granted, needed.collect());

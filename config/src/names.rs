@@ -25,7 +25,8 @@ impl PairKey {
         Self(format!("{name}-{}", digest(name, 6)).into())
     }
 
-    pub(crate) fn chosen(key: &str) -> Self {
+    /// A key as it was written down.
+    pub fn chosen(key: &str) -> Self {
         Self(key.into())
     }
 

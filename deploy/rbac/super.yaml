@@ -5,14 +5,14 @@ metadata:
   name: sublet-super
 rules:
   - apiGroups: [""]
-    resources: [namespaces, configmaps, secrets, serviceaccounts, pods]
+    resources: [namespaces, configmaps, secrets, serviceaccounts, persistentvolumeclaims, pods]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods/status, pods/ephemeralcontainers, pods/resize]
     verbs: [patch]
-  - apiGroups: [""]
-    resources: [persistentvolumeclaims]
-    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
@@ -22,6 +22,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch, create]
+  # Only `sublet adopt --volume` needs this rule.
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,20 +1,26 @@
 //! Starts and stops the pairs of a config.
 
 mod check;
+mod sites;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use sublet_config::Config;
-use sublet_patroller::{Report, confirm_suspicions, patrol_every, patrol_once};
-use sublet_syncer::{Host, Metrics, Mode, Pair, Tenants};
+use sublet_patroller::{Report, confirm_suspicions, patrol_every, patrol_once, report_unpaired};
+use sublet_syncer::{Host, Metrics, Mode, Pair, Tenants, Unpaired};
 use tokio::task::JoinSet;
 use tokio_util::task::TaskTracker;
 
-pub use crate::check::{Checked, check};
+pub use crate::{
+    check::{Checked, check},
+    sites::{configured_site, former_site},
+};
 
 /// How long writes that are under way get to finish. Any that do not are repaired at the next start.
 const DRAIN: Duration = Duration::from_secs(2);
+/// How long a patrol waits to read a super that no pair has waited for.
+const IDLE_SUPER_DEADLINE: Duration = Duration::from_secs(5);
 const RESTART_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Fleet {
@@ -65,13 +71,9 @@ impl Fleet {
         let (mut hosts, mut pairs) = (Vec::new(), Vec::new());
         for super_ in &config.supers {
             let served: Vec<_> = config.pairs.iter().filter(|pair| pair.super_name == super_.name).collect();
-            if !served.is_empty() {
-                let host = Host::new(super_, &served.iter().map(|pair| &pair.key).collect::<Vec<_>>());
-                pairs.extend(
-                    served.iter().map(|pair| (Pair::new(pair, &host, &tenants, &metrics, mode), pair.heartbeat)),
-                );
-                hosts.push(host);
-            }
+            let host = Host::new(super_, &served.iter().map(|pair| &pair.key).collect::<Vec<_>>(), mode);
+            pairs.extend(served.iter().map(|pair| (Pair::new(pair, &host, &tenants, &metrics), pair.heartbeat)));
+            hosts.push(host);
         }
         Self { hosts, pairs, metrics, period: config.patrol_period, mode }
     }
@@ -101,6 +103,11 @@ impl Fleet {
         let (mut tasks, period) = (self.start(), self.period);
         for host in &self.hosts {
             tasks.keep(host, |host| async move { host.watch_extras().await });
+            let metrics = self.metrics.clone();
+            tasks.keep(host, move |host| {
+                let metrics = metrics.clone();
+                async move { report_unpaired(&host, &metrics, period).await }
+            });
         }
         for (pair, heartbeats) in &self.pairs {
             tasks.keep(pair, move |pair| async move { patrol_every(&pair, period).await });
@@ -113,12 +120,13 @@ impl Fleet {
         tasks.stop().await;
     }
 
-    /// One patrol of every pair.
-    pub async fn patrol(&self) -> Vec<Report> {
+    /// One patrol of every pair, and the keys that have none.
+    pub async fn patrol(&self) -> (Vec<Report>, Vec<Unpaired>) {
         let tasks = self.start();
         let reports = join_all(self.pairs.iter().map(|(pair, _)| patrol_once(pair, self.mode))).await;
+        let _ = tokio::time::timeout(IDLE_SUPER_DEADLINE, join_all(self.hosts.iter().map(|host| host.listed()))).await;
         tasks.stop().await;
-        reports
+        (reports, self.hosts.iter().flat_map(|host| host.unpaired()).collect())
     }
 
     /// Every super's objects have been read. No tenant can make the process unready.

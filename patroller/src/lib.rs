@@ -5,15 +5,20 @@
 //! at any time:   a worker's suspicion ─▶ live read ─▶ check identities ─▶ back to the worker, with proof
 //! ```
 //!
-//! The patroller itself writes nothing, so every repair is made the way any other write is.
+//! A patrol itself writes nothing, so every repair is made the way any other write is. What it finds
+//! held is for an operator to end, through [`recover`].
 
 mod confirm;
 mod once;
 mod periodic;
+mod recover;
 mod scan;
+mod unpaired;
 
 pub use crate::{
     confirm::confirm_suspicions,
     once::{Line, Report, patrol_once},
     periodic::patrol_every,
+    recover::recover,
+    unpaired::report_unpaired,
 };

@@ -104,6 +104,7 @@ async fn confirm(pair: &Pair, examined: Examined) -> Result<Option<Examined>, Er
 fn remaining(pair: &Pair, found: &Examined) -> Option<String> {
     let now = pair.examine(&found.item, None)?;
     match pair.standing(&found.item) {
+        _ if now.finding == Some(Finding::Held) => Some("held".into()),
         // A deletion that has begun is a repair, however long the copy takes to stop.
         _ if now.finding.is_none() && found.finding != Some(Finding::Missing) => None,
         Standing::Stuck(why) => Some(sublet_cluster::Printable(&why).to_string()),

@@ -17,12 +17,14 @@ mod pair;
 mod permissions;
 mod plan;
 mod policy;
+mod recovery;
 mod resources;
 
 pub use crate::{
-    host::Host,
+    host::{Host, Unpaired},
     metrics::{Metrics, PatrolResult},
     pair::{Examined, Mode, Pair, Standing, State, Suspicion, Tenants, Verdict},
-    permissions::{Permission, permissions},
+    permissions::{Permission, permissions, recovery_permissions},
     plan::{Finding, Item, Side},
+    recovery::{Keep, Order, Plan, RecoveryError, Site, Target, Task},
 };

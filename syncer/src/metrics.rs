@@ -14,6 +14,7 @@ use prometheus_client::{
 };
 
 use crate::{
+    host::Unpaired,
     pair::State,
     plan::{Direction, Finding},
 };
@@ -56,6 +57,7 @@ pub struct Metrics {
     patrol_duration: Histogram,
     findings: Family<Labels<3>, Gauge>,
     repairs: Family<Labels<3>, Counter>,
+    unpaired: Family<Labels<2>, Gauge>,
 }
 
 impl Default for Metrics {
@@ -83,6 +85,7 @@ impl Default for Metrics {
             patrol_duration: add(r, "patrol_duration_seconds", "Time that a patrol of one pair took", seconds()),
             findings: add(r, "patrol_findings", "What the last patrol found", Family::default()),
             repairs: add(r, "patrol_repairs", "Findings that were repaired", Family::default()),
+            unpaired: add(r, "unpaired_namespaces", "Copies of namespaces whose key no pair has", Family::default()),
             registry,
         }
     }
@@ -126,6 +129,16 @@ impl Metrics {
         self.findings
             .get_or_create(&labels([("pair", pair), ("kind", kind), ("finding", finding.as_str())]))
             .set(count);
+    }
+
+    pub fn unpaired(&self, before: &[Unpaired], now: &[Unpaired]) {
+        let series = |unpaired: &Unpaired| labels([("super", &unpaired.super_name), ("key", &unpaired.key)]);
+        for ended in before.iter().filter(|old| now.iter().all(|new| new.key != old.key)) {
+            self.unpaired.remove(&series(ended));
+        }
+        for unpaired in now {
+            self.unpaired.get_or_create(&series(unpaired)).set(unpaired.namespaces.try_into().unwrap_or(i64::MAX));
+        }
     }
 
     pub fn patrolled(&self, pair: &str, result: PatrolResult, took: Duration) {

@@ -7,7 +7,7 @@ use sublet_cluster::Resource;
 use crate::{
     kinds::{Kind, Kinds},
     plan::Side,
-    resources::{EVENTS, LEASES, NAMESPACES, QUOTAS},
+    resources::{CLAIMS, CONFIG_MAPS, EVENTS, LEASES, NAMESPACES, QUOTAS, SECRETS, VOLUMES},
 };
 
 /// Where a tenant's node Leases are.
@@ -44,7 +44,17 @@ impl fmt::Display for Permission {
     }
 }
 
-/// All that is needed on one side, with one entry for each resource.
+/// What `sublet adopt` needs besides.
+pub fn recovery_permissions(side: Side) -> Vec<Permission> {
+    match side {
+        Side::Super => vec![Permission::new(side, &VOLUMES, None, &["get", "patch"])],
+        Side::Tenant => [&NAMESPACES, &CONFIG_MAPS, &SECRETS, &CLAIMS]
+            .map(|made| Permission::new(side, made, None, &["create"]))
+            .into(),
+    }
+}
+
+/// All that syncing needs on one side, with one entry for each resource.
 pub fn permissions(side: Side) -> Vec<Permission> {
     let kinds = Kinds::built_in();
     let reads = kinds.resources(side).into_iter().map(|resource| Permission::new(side, resource, None, READ));

@@ -1,6 +1,6 @@
 //! The built-in resources that Sublet reads or writes.
 
-use k8s_openapi::api::{coordination::v1::Lease, core::v1 as core};
+use k8s_openapi::api::{coordination::v1::Lease, core::v1 as core, storage::v1::StorageClass};
 use sublet_cluster::Resource;
 
 pub(crate) static CLAIMS: Resource = Resource::of::<core::PersistentVolumeClaim>();
@@ -13,3 +13,5 @@ pub(crate) static PODS: Resource = Resource::of::<core::Pod>();
 pub(crate) static QUOTAS: Resource = Resource::of::<core::ResourceQuota>();
 pub(crate) static SECRETS: Resource = Resource::of::<core::Secret>();
 pub(crate) static SERVICE_ACCOUNTS: Resource = Resource::of::<core::ServiceAccount>();
+pub(crate) static STORAGE_CLASSES: Resource = Resource::of::<StorageClass>();
+pub(crate) static VOLUMES: Resource = Resource::of::<core::PersistentVolume>();

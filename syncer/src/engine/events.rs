@@ -12,6 +12,7 @@ use crate::{
     resources::{EVENTS, NAMESPACES},
 };
 
+pub(crate) const HELD: &str = "CopyHeld";
 const MAX_MESSAGE_BYTES: usize = 1024;
 const MAX_NAME_STEM: usize = 200;
 
@@ -70,7 +71,41 @@ impl Pair {
         Some(Subject { resource: kind.resource(Side::Tenant).clone(), key, uid })
     }
 
-    pub(crate) async fn warn(&self, warning: &Warning<'_>) -> Result<(), Unwritten> {
+    /// Tells the tenant. A hold is for the operator to end, so it is put on the copy as well.
+    pub(crate) async fn report(
+        &self,
+        kind: &dyn Kind,
+        item: &Item,
+        objects: &Both,
+        reason: &'static str,
+        topic: &str,
+        message: &str,
+    ) -> Result<(), Unwritten> {
+        if let Some(copy) = objects[Side::Super as usize].as_ref().filter(|_| reason == HELD) {
+            let subject =
+                Subject { resource: kind.resource(Side::Super).clone(), key: copy.key.clone(), uid: copy.uid.clone() };
+            if self.write_once(Side::Super, &Warning { subject, reason, topic, message }.write()).await? {
+                tracing::warn!(pair = self.name(), %item, "{}", Printable(message));
+            }
+        }
+        match self.subject(kind, item, objects) {
+            Some(subject) => self.warn(&Warning { subject, reason, topic, message }).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Returns whether the Event is new.
+    async fn write_once(&self, side: Side, event: &Write) -> Result<bool, Unwritten> {
+        if self.client(side).get::<()>(&EVENTS, &event.key).await?.is_some() {
+            return Ok(false);
+        }
+        match self.write(side, event).await {
+            Err(Unwritten::Failed(error)) if error.class() == Class::AlreadyExists => Ok(false),
+            written => written.map(|_| true),
+        }
+    }
+
+    async fn warn(&self, warning: &Warning<'_>) -> Result<(), Unwritten> {
         let Subject { resource, key, .. } = &warning.subject;
         let namespace =
             self.cache(Side::Tenant, &NAMESPACES).and_then(|cache| cache.get(&Key::global(key.namespace())));
@@ -85,16 +120,11 @@ impl Pair {
             None if !key.namespace().is_empty() => return Ok(()),
             _ => warning.write(),
         };
-        if self.tenant.get::<()>(&EVENTS, &write.key).await?.is_some() {
-            return Ok(());
-        }
-        if warning.reason != "SyncRefused" && warning.reason != "SyncFailing" {
+        // The other reasons have been logged where they arose, and their messages may quote a Secret.
+        if self.write_once(Side::Tenant, &write).await? && matches!(warning.reason, "SyncWaiting" | "SyncFight") {
             tracing::warn!(pair = self.name(), kind = &*resource.kind, object = %key, "{}", Printable(warning.message));
         }
-        match self.write(Side::Tenant, &write).await {
-            Err(Unwritten::Failed(error)) if error.class() == Class::AlreadyExists => Ok(()),
-            written => written.map(drop),
-        }
+        Ok(())
     }
 
     /// A server's message about an item, without super's name for its namespace.

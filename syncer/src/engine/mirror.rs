@@ -8,6 +8,7 @@ use tokio::sync::{Mutex, mpsc};
 
 use super::{events::Subject, worker::survive};
 use crate::{
+    kinds::Flow,
     metrics::SyncResult,
     pair::{Pair, Unwritten},
     plan::{
@@ -88,6 +89,9 @@ impl Pair {
 
     async fn mirror(&self, Sighting { event, listed }: &Sighting) -> Result<(), Unwritten> {
         let json = event.json()?;
+        if json["source"]["component"] == "sublet" {
+            return Ok(());
+        }
         let Some((subject, copy)) = self.find_subject(event.key.namespace(), &json["involvedObject"]).await? else {
             return Ok(());
         };
@@ -134,7 +138,10 @@ impl Pair {
 
     /// The original that an Event in super's `namespace` is about, and its copy.
     async fn find_subject(&self, namespace: &str, about: &Value) -> Result<Option<(Subject, Arc<Object>)>, Unwritten> {
-        let Some(kind) = self.host.kinds.iter().find(|kind| about["kind"] == kind.name()) else { return Ok(None) };
+        let Some(kind) = self.host.kinds.iter().find(|kind| about["kind"] == kind.name() && kind.flow() == Flow::Down)
+        else {
+            return Ok(None);
+        };
         let resource = kind.resource(Side::Super);
         let key = Key::new(namespace, text(&about["name"]));
         let is_meant = |copy: &Arc<Object>| about["uid"].as_str().is_none_or(|uid| *uid == *copy.uid);

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::{
-    events::Warning,
+    events::HELD,
     notes::{Floor, Line},
     queue::Ticket,
     track::{Fingerprint, Track, Turn},
@@ -205,6 +205,10 @@ impl Pass<'_> {
                     waits.extend(on.clone());
                     self.wait(step, &step.why).await;
                 }
+                Action::Hold => {
+                    self.track(line(step), |track| track.waiting(&step.why));
+                    self.tell(line(step), HELD, &step.why, &step.why).await;
+                }
                 Action::Confirm(doubt) => self.pair.suspect(self.item(), doubt, step.finding),
                 // A second write to one object would only conflict with the first.
                 _ if written.contains(&step.direction) => {}
@@ -245,8 +249,7 @@ impl Pass<'_> {
         if self.track(line, |track| track.has_told(topic, now)) {
             return;
         }
-        let Some(subject) = self.pair.subject(self.kind, self.item(), &self.objects) else { return };
-        match self.pair.warn(&Warning { subject, reason, topic, message }).await {
+        match self.pair.report(self.kind, self.item(), &self.objects, reason, topic, message).await {
             Ok(()) => self.track(line, |track| track.told(topic, now)),
             Err(error) => {
                 tracing::warn!(pair = self.pair.name(), item = %self.item(), reason, %error, "cannot write an Event");

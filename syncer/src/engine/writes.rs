@@ -4,13 +4,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
-use sublet_cluster::{Class, Error, Key, Printable, Resource, Verb, Write};
+use sublet_cluster::{Class, Error, Printable, Verb, Write};
 
 use super::notes::Floor;
 use crate::{
     kinds::token,
     pair::{Pair, Unwritten},
-    plan::{Action, Guard, Side, Step, TokenOrder},
+    plan::{Action, Cached, Guard, Side, Step, TokenOrder},
     resources::SERVICE_ACCOUNTS,
 };
 
@@ -67,7 +67,7 @@ impl Pair {
                 Err(outcome) => Err(outcome),
             },
             Action::IssueTokens(order) => self.issue(order, &step.why).await,
-            Action::Refuse | Action::Confirm(_) | Action::Wait(_) => Err(Outcome::Refused),
+            Action::Refuse | Action::Hold | Action::Confirm(_) | Action::Wait(_) => Err(Outcome::Refused),
         };
         written.map_or_else(|outcome| outcome, Outcome::Written)
     }
@@ -76,8 +76,7 @@ impl Pair {
         match guard {
             None => Ok(()),
             Some(Guard::Current(objects)) => {
-                let checks: Vec<_> =
-                    objects.iter().map(|(resource, key, at)| self.is_current(resource, key, *at)).collect();
+                let checks: Vec<_> = objects.iter().map(|cached| self.is_current(cached)).collect();
                 stream::iter(checks).buffer_unordered(READS_AT_ONCE).try_collect().await
             }
             Some(Guard::NoneListed { resource, selector, counts, what }) => {
@@ -89,17 +88,15 @@ impl Pair {
         }
     }
 
-    async fn is_current(&self, resource: &Resource, key: &Key, version: Option<u64>) -> Result<(), Outcome> {
-        if self.tenant.get::<()>(resource, key).await?.map(|live| live.version) == version {
+    async fn is_current(&self, (side, resource, key, version): &Cached) -> Result<(), Outcome> {
+        if self.read_at(*side, resource, key).await?.map(|live| live.version) == *version {
             return Ok(());
         }
         // Most often the event is on its way. If it is not, nothing else would notice before the next patrol.
-        if let Some(cache) = self.cache(Side::Tenant, resource)
-            && cache.get(key).map(|cached| cached.version) == version
-            && !cache.watch().refill_if_behind().await?
-            && cache.get(key).map(|cached| cached.version) == version
+        if let Some(cache) = self.cache(*side, resource)
+            && cache.get(key).map(|cached| cached.version) == *version
         {
-            cache.watch().refill();
+            cache.watch().refill_if_behind().await?;
         }
         Err(Outcome::Again)
     }

@@ -2,9 +2,11 @@
 //!
 //! To add a kind that is only copied, add a row to `plain.rs` and a line to [`Kinds::built_in`].
 
+pub(crate) mod claim;
+mod class;
 pub(crate) mod namespace;
 pub(crate) mod node;
-mod plain;
+pub(crate) mod plain;
 mod pod;
 pub(crate) mod token;
 
@@ -21,6 +23,19 @@ use crate::{
 /// The tenant's object and super's.
 pub(crate) type Both = [Option<Arc<Object>>; 2];
 
+/// Which side has the say.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flow {
+    /// The tenant's objects are copied to super.
+    Down,
+    /// Super's objects are shown to the tenants that use them, under the same names.
+    UpWhereUsed,
+    /// Super's objects are offered to every tenant, under the same names.
+    UpToAll,
+    /// Super has no counterpart.
+    TenantOnly,
+}
+
 pub(crate) trait Kind: Send + Sync {
     /// Unique among the kinds.
     fn name(&self) -> &'static str;
@@ -28,6 +43,10 @@ pub(crate) trait Kind: Send + Sync {
     fn resource(&self, side: Side) -> &Resource;
 
     fn decide(&self, case: &Case<'_>) -> Decision;
+
+    fn flow(&self) -> Flow {
+        Flow::Down
+    }
 
     /// What it needs beyond reading both resources.
     fn permissions(&self) -> Vec<Permission> {
@@ -37,17 +56,24 @@ pub(crate) trait Kind: Send + Sync {
     /// Where an item's object is on one side.
     fn locate(&self, side: Side, item: &Key, settings: &Settings) -> Key {
         match side {
-            Side::Tenant => item.clone(),
-            Side::Super => settings.copy_key(self.name(), item),
+            Side::Super if self.flow() == Flow::Down => settings.copy_key(self.name(), item),
+            _ => item.clone(),
         }
     }
 
     /// The reverse of [`Self::locate`], for an object in the tenant's `namespace` or in its copy.
     fn item_of(&self, side: Side, object: &Object, namespace: &str, settings: &Settings) -> Option<Key> {
         match side {
-            Side::Tenant => Some(object.key.clone()),
-            Side::Super => Some(Key::new(namespace, settings.reserved.original_name(self.name(), object.key.name())?)),
+            Side::Super if self.flow() == Flow::Down => {
+                Some(Key::new(namespace, settings.reserved.original_name(self.name(), object.key.name())?))
+            }
+            _ => Some(object.key.clone()),
         }
+    }
+
+    /// An item that must be decided again when an object other than its own two changes.
+    fn related(&self, _: Side, _: &Resource, _: &Object) -> Option<Key> {
+        None
     }
 
     /// Whether changes to the original matter, beyond its coming and going.
@@ -62,6 +88,10 @@ pub(crate) trait Kind: Send + Sync {
 }
 
 impl dyn Kind + '_ {
+    pub(crate) fn is_on(&self, side: Side) -> bool {
+        side == Side::Tenant || self.flow() != Flow::TenantOnly
+    }
+
     pub(crate) fn look_up(&self, item: &Item, settings: &Settings, view: &dyn View) -> Both {
         [Side::Tenant, Side::Super]
             .map(|side| view.object(side, self.resource(side), &self.locate(side, &item.key, settings)))
@@ -101,10 +131,13 @@ impl Kinds {
     pub(crate) fn built_in() -> Self {
         Self(vec![
             Box::new(node::Nodes),
+            Box::new(class::StorageClasses),
             Box::new(namespace::Namespaces),
             Box::new(plain::CONFIG_MAP),
             Box::new(plain::SECRET),
             Box::new(plain::SERVICE_ACCOUNT),
+            Box::new(claim::Claims),
+            Box::new(claim::stand_in::StandIns),
             Box::new(token::Tokens),
             Box::new(pod::Pods),
         ])
@@ -118,10 +151,14 @@ impl Kinds {
         self.iter().find(|kind| kind.name() == item.kind)
     }
 
+    pub(crate) fn flow_of(&self, in_super: &Resource) -> Flow {
+        self.iter().find(|kind| kind.resource(Side::Super) == in_super).map_or(Flow::Down, Kind::flow)
+    }
+
     /// Each resource that is watched on one side, once.
     pub(crate) fn resources(&self, side: Side) -> Vec<&Resource> {
         let mut resources = Vec::new();
-        for resource in self.iter().map(|kind| kind.resource(side)) {
+        for resource in self.iter().filter(|kind| kind.is_on(side)).map(|kind| kind.resource(side)) {
             if !resources.contains(&resource) {
                 resources.push(resource);
             }

@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 use sublet_cluster::{Key, Resource, Selector};
 
-use super::Kind;
+use super::{Kind, claim};
 use crate::{
-    permissions::Permission,
     plan::{
         Case, Decision, Guard, Object, Seen, Settings, Side, Step,
         json::{at, retain, visit},
@@ -43,19 +42,17 @@ impl Kind for Namespaces {
         &NAMESPACES
     }
 
-    fn permissions(&self) -> Vec<Permission> {
-        vec![
-            Permission::new(Side::Super, &NAMESPACES, None, &["create", "patch", "delete"]),
-            Permission::new(Side::Super, &CLAIMS, None, &["list"]),
-        ]
-    }
-
     fn locate(&self, side: Side, item: &Key, settings: &Settings) -> Key {
         if side == Side::Tenant { item.clone() } else { settings.namespace_key(item.name()) }
     }
 
     fn item_of(&self, side: Side, object: &Object, namespace: &str, _: &Settings) -> Option<Key> {
         Some(if side == Side::Tenant { object.key.clone() } else { Key::global(namespace) })
+    }
+
+    fn related(&self, side: Side, resource: &Resource, object: &Object) -> Option<Key> {
+        let marks = object.summary.marks.as_ref().filter(|_| side == Side::Super && *resource == CLAIMS)?;
+        Some(Key::global(&marks.namespace))
     }
 
     fn decide(&self, case: &Case<'_>) -> Decision {
@@ -66,6 +63,11 @@ impl Kind for Namespaces {
         // Its copy is the record of the tenant's identity, so a mismatch holds the pair instead.
         if case.item.key.name() == SYSTEM {
             return Decision::default();
+        }
+        let name = case.item.key.name();
+        if case.original.is_none() && !copy.terminating && claim::holds_any(case, name) {
+            // Each claim reports its own hold.
+            return Step::wait(None, "").into();
         }
         let remove = |why: &str| match case.original {
             Some(original) => {

@@ -5,7 +5,7 @@
 use serde_json::{Map, Value, json};
 use sublet_cluster::{Key, Resource, Selector, Verb};
 
-use super::Kind;
+use super::{Flow, Kind};
 use crate::{
     permissions::Permission,
     plan::{
@@ -13,7 +13,7 @@ use crate::{
         json::{diff, entries, find, items, set},
         marks, merge,
     },
-    resources::NODES,
+    resources::{NODES, PODS},
 };
 
 const VIRTUAL: &str = "tenancy.x-k8s.io/virtualnode";
@@ -70,12 +70,8 @@ impl Kind for Nodes {
         ]
     }
 
-    fn locate(&self, _: Side, item: &Key, _: &Settings) -> Key {
-        item.clone()
-    }
-
-    fn item_of(&self, _: Side, object: &Object, _: &str, _: &Settings) -> Option<Key> {
-        Some(object.key.clone())
+    fn flow(&self) -> Flow {
+        Flow::UpWhereUsed
     }
 
     fn rests_alone(&self) -> bool {
@@ -107,7 +103,7 @@ impl Kind for Nodes {
 fn remove_unused(shown: &Seen) -> Step {
     Step::delete(Side::Tenant, &NODES, shown, None, "no pod names it").found(Finding::Orphan).guarded(
         Guard::NoneListed {
-            resource: &crate::resources::PODS,
+            resource: &PODS,
             selector: Selector { fields: format!("spec.nodeName={}", shown.key.name()), ..Selector::default() },
             counts: |pod| pod.summary.node.is_some(),
             what: "its pods to be deleted",
@@ -165,10 +161,7 @@ fn status(real: &Value, shown: &Value) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        plan::fixture::{World, body, original, outline, with},
-        resources::PODS,
-    };
+    use crate::plan::fixture::{World, body, original, outline, with};
 
     fn real(ready: &str, beat: &str) -> Value {
         json!({

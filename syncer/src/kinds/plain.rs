@@ -3,26 +3,31 @@
 use serde_json::Value;
 use sublet_cluster::{Key, Resource};
 
-use super::Kind;
+use super::{Kind, claim};
 use crate::{
     plan::{
-        Case, Decision, Item, Proof, Settings, Side, Step,
+        Cached, Case, Decision, Guard, Item, Proof, Seen, Settings, Side, Step,
         json::{retain, set, take, text, visit},
-        lifecycle,
+        lifecycle::{self, Stage},
     },
-    resources::{CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS},
+    resources::{CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS},
 };
 
-pub(super) const CONFIG_MAP: Plain =
-    Plain { name: "ConfigMap", resource: &CONFIG_MAPS, rewrite: |_, _| {}, supers_own: None };
+/// Every namespace has one, and every pod reads it.
+pub(crate) const ROOT_CA: &str = "kube-root-ca.crt";
 
-pub(super) const SECRET: Plain = Plain { name: "Secret", resource: &SECRETS, rewrite: defuse_token, supers_own: None };
+pub(super) const CONFIG_MAP: Plain =
+    Plain { name: "ConfigMap", resource: &CONFIG_MAPS, rewrite: |_, _| {}, supers_own: None, may_unlock: true };
+
+pub(super) const SECRET: Plain =
+    Plain { name: "Secret", resource: &SECRETS, rewrite: defuse_token, supers_own: None, may_unlock: true };
 
 pub(super) const SERVICE_ACCOUNT: Plain = Plain {
     name: "ServiceAccount",
     resource: &SERVICE_ACCOUNTS,
     rewrite: strip_credentials,
     supers_own: Some("default"),
+    may_unlock: false,
 };
 
 /// Super would fill a Secret of this type with a token of its own.
@@ -51,6 +56,8 @@ pub(super) struct Plain {
     rewrite: fn(&mut Value, &Settings),
     /// The name of an object that super makes in every namespace, and that serves in place of a copy.
     supers_own: Option<&'static str>,
+    /// It may hold the key to a volume, and so is held beside a held claim (rule 7).
+    may_unlock: bool,
 }
 
 impl Plain {
@@ -76,11 +83,11 @@ impl Plain {
         (!ready).then(|| Step::wait_for(item))
     }
 
-    /// What a new pod reads as it starts, and the cached version. Every pod has the CA, which kubelets keep fresh.
-    pub(super) fn read_at_start(&self, pod: &Case<'_>, name: &str) -> Option<(&'static Resource, Key, Option<u64>)> {
+    /// What a new pod reads as it starts, and the cached version. Kubelets keep the CA fresh.
+    pub(super) fn read_at_start(&self, pod: &Case<'_>, name: &str) -> Option<Cached> {
         let key = Key::new(pod.namespace(), name);
         let version = pod.view.object(Side::Tenant, self.resource, &key).map(|original| original.version);
-        (*self.resource != SERVICE_ACCOUNTS && name != "kube-root-ca.crt").then_some((self.resource, key, version))
+        (*self.resource != SERVICE_ACCOUNTS && name != ROOT_CA).then_some((Side::Tenant, self.resource, key, version))
     }
 
     fn is_supers_own(&self, item: &Item, settings: &Settings) -> bool {
@@ -101,12 +108,37 @@ impl Kind for Plain {
         if self.is_supers_own(case.item, case.settings) {
             return Decision::default();
         }
-        let content = |original: &crate::plan::Seen| {
+        let mut claims = Vec::new();
+        if let Stage::Stale { copy, uid } = lifecycle::stage(case)
+            && self.may_unlock
+            && case.item.key.name() != ROOT_CA
+            && !case.original_gone(uid).is_some_and(|gone| gone.witnessed)
+        {
+            if claim::holds_any(case, case.namespace()) {
+                return lifecycle::hold(
+                    case,
+                    copy,
+                    uid,
+                    "its original vanished and it may unlock a held claim beside it",
+                )
+                .into();
+            }
+            claims = case.view.objects_in(Side::Tenant, &CLAIMS, case.namespace());
+        }
+        let content = |original: &Seen| {
             let mut content = lifecycle::content_of(&original.json);
             (self.rewrite)(&mut content, case.settings);
             content
         };
-        lifecycle::plain(case, self.resource, content, is_frozen)
+        let steps = lifecycle::plain(case, self.resource, content, is_frozen).steps.into_iter();
+        // A claim may have vanished with it, and its cache not show that yet.
+        steps
+            .map(|step| {
+                step.guarded(Guard::Current(
+                    claims.iter().map(|claim| Guard::at(Side::Tenant, &CLAIMS, claim)).collect(),
+                ))
+            })
+            .collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc};
 
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use sublet_cluster::{Cache, Change, Error, Health, Resource, Watch};
 
 use crate::plan::marks::Summary;
@@ -32,13 +32,18 @@ pub(crate) fn health<'a>(watches: impl IntoIterator<Item = &'a Watch>) -> Result
     if all_live { Ok(()) } else { Err(None) }
 }
 
-pub(crate) async fn probe(cache: &Cache<Summary>, cluster: &str) -> Result<(), Error> {
-    if cache.watch().refill_if_behind().await? {
+/// If one cache has fallen behind, all are refilled: after a restore the others are wrong too, and may not show it.
+pub(crate) async fn probe(caches: &[Cache<Summary>], cluster: &str) -> Result<(), Error> {
+    let results = join_all(caches.iter().map(|cache| cache.watch().refill_if_behind())).await;
+    if let Some((behind, _)) = caches.iter().zip(&results).find(|(_, behind)| matches!(behind, Ok(true))) {
         tracing::warn!(
             cluster,
-            kind = &*cache.watch().resource().kind,
+            kind = &*behind.watch().resource().kind,
             "a cache had fallen behind, and is being refilled"
         );
+        for cache in caches {
+            cache.watch().refill();
+        }
     }
-    Ok(())
+    results.into_iter().try_for_each(|result| result.map(drop))
 }

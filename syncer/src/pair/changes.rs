@@ -86,7 +86,12 @@ impl Pair {
                 name.filter(|name| self.node_use.add(side, name, pods)).inspect(|name| queue(&node::item(name)));
             }
         }
-        for kind in self.host.kinds.iter().filter(|kind| kind.resource(side) == resource) {
+        for kind in self.host.kinds.iter() {
+            let related = change.new.or(change.old).and_then(|object| kind.related(side, resource, object));
+            related.map(|key| Item { kind: kind.name(), key }).inspect(|item| queue(item));
+            if kind.resource(side) != resource {
+                continue;
+            }
             let [old, new] = [change.old, change.new].map(|object| self.item_of(kind, side, object?));
             if old == new && side == Side::Tenant && !kind.follows_edits() {
                 continue;

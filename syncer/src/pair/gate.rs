@@ -8,11 +8,11 @@ use std::{
 };
 
 use bytes::Bytes;
-use sublet_cluster::{Cache, Error, Watch, Write, backoff};
+use sublet_cluster::{Cache, Client, Error, Watch, Write, backoff};
 use tokio::sync::{Mutex, Notify, watch};
 
 use super::{Pair, caches};
-use crate::plan::Side;
+use crate::{host::Host, plan::Side};
 
 const RECHECK_HOLD: Duration = Duration::from_secs(10);
 
@@ -63,7 +63,6 @@ pub(crate) enum Unwritten {
 }
 
 pub(super) struct Gate {
-    pub mode: Mode,
     state: watch::Sender<State>,
     /// The epoch in which the clusters' identities were last found right.
     verified: AtomicU64,
@@ -71,12 +70,33 @@ pub(super) struct Gate {
     pub has_opened: AtomicBool,
     pub recheck: Notify,
     pub verifying: Mutex<()>,
+    /// The UID of the tenant that the records last named.
+    pub recorded_tenant: parking_lot::Mutex<Option<Box<str>>>,
 }
 
 impl Gate {
-    pub(super) fn new(mode: Mode) -> Self {
+    pub(super) fn new() -> Self {
         let (state, verified, has_opened) = (watch::Sender::new(State::Starting), 0.into(), false.into());
-        Self { mode, state, verified, has_opened, recheck: Notify::new(), verifying: Mutex::default() }
+        Self {
+            state,
+            verified,
+            has_opened,
+            recheck: Notify::new(),
+            verifying: Mutex::default(),
+            recorded_tenant: None.into(),
+        }
+    }
+}
+
+impl Host {
+    /// The gate itself. Only the writes that open a pair's, or say why it stays closed, pass a constant `open`.
+    pub(crate) async fn write(
+        &self,
+        client: &Client,
+        write: &Write,
+        open: impl FnOnce() -> bool,
+    ) -> Result<Bytes, Unwritten> {
+        client.write(write, || self.mode == Mode::Write && open()).await?.ok_or(Unwritten::GateClosed)
     }
 }
 
@@ -115,28 +135,17 @@ impl Pair {
     }
 
     pub(crate) async fn write(&self, side: Side, write: &Write) -> Result<Bytes, Unwritten> {
-        self.write_if(side, write, || self.is_open()).await
-    }
-
-    /// For the writes that open the gate, or say why it stays closed.
-    pub(super) async fn write_if(
-        &self,
-        side: Side,
-        write: &Write,
-        open: impl FnOnce() -> bool,
-    ) -> Result<Bytes, Unwritten> {
-        let allowed = || self.gate.mode == Mode::Write && open();
-        self.client(side).write(write, allowed).await?.ok_or(Unwritten::GateClosed)
+        self.host.write(self.client(side), write, || self.is_open()).await
     }
 
     pub(super) fn set_state(&self, next: State) {
         let before = self.state();
         match &next {
-            State::Held(reason) if before != next => tracing::error!(pair = self.name, %reason, "held"),
+            State::Held(reason) if before != next => tracing::error!(pair = self.name(), %reason, "held"),
             State::Unreachable(reason) if before.name() != next.name() => {
-                tracing::warn!(pair = self.name, %reason, "unreachable");
+                tracing::warn!(pair = self.name(), %reason, "unreachable");
             }
-            State::Syncing if before != next => tracing::info!(pair = self.name, key = %self.settings.key, "syncing"),
+            State::Syncing if before != next => tracing::info!(pair = self.name(), key = %self.settings.key, "syncing"),
             _ => {}
         }
         self.gate.state.send_replace(next);

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeSet, sync::atomic::Ordering, time::Duration};
 
-use futures::future::join_all;
 use sublet_cluster::Error;
 use tokio::{
     sync::{Mutex, mpsc},
@@ -15,7 +14,7 @@ use crate::{
         queue::Priority,
         worker::{fingerprint, instant_of, line},
     },
-    kinds::{Kind, node},
+    kinds::{Flow, Kind, node},
     plan::{Action, Direction, Doubt, Finding, Gone, Item, Proof, Side},
 };
 
@@ -88,28 +87,32 @@ impl Verdict {
 impl Pair {
     /// Refills any cache that has silently fallen behind. Super's are left out if they were looked at within `recent`.
     pub async fn probe_caches(&self, recent: Duration) -> Result<(), Error> {
-        let tenants = join_all(self.caches.iter().map(|cache| caches::probe(cache, &self.name)));
-        let (tenants, supers) = tokio::join!(tenants, self.host.probe(recent));
-        tenants.into_iter().chain([supers]).collect()
+        let (tenants, supers) = tokio::join!(caches::probe(&self.caches, self.name()), self.host.probe(recent));
+        tenants.and(supers)
     }
 
     /// Every item that either side knows of, those that others depend on first.
     pub fn items(&self) -> Vec<Item> {
+        let key = &self.settings.key;
         let of_kind = |kind: &dyn Kind| {
-            let key = &self.settings.key;
-            let places =
-                [(Side::Tenant, String::new()), (Side::Super, format!("{key}-")), (Side::Super, format!("/{key}-"))];
+            let in_super = match kind.flow() {
+                Flow::Down => vec![format!("{key}-"), format!("/{key}-")],
+                Flow::UpToAll => vec![String::new()],
+                Flow::UpWhereUsed | Flow::TenantOnly => Vec::new(),
+            };
             let mut items = BTreeSet::new();
-            for (side, prefix) in places {
+            for (side, prefix) in
+                in_super.into_iter().map(|prefix| (Side::Super, prefix)).chain([(Side::Tenant, String::new())])
+            {
                 let objects = self.cache(side, kind.resource(side)).map(|cache| cache.starting_with(&prefix));
                 items.extend(objects.iter().flatten().filter_map(|object| self.item_of(kind, side, object)));
             }
+            if kind.flow() == Flow::UpWhereUsed {
+                items.extend(self.node_use.nodes().iter().map(|name| node::item(name)));
+            }
             items
         };
-        let used_nodes = self.node_use.nodes().into_iter().map(|name| node::item(&name));
-        let mut kinds = self.host.kinds.iter().map(of_kind);
-        let nodes: BTreeSet<_> = kinds.next().into_iter().flatten().chain(used_nodes).collect();
-        nodes.into_iter().chain(kinds.flatten()).collect()
+        self.host.kinds.iter().flat_map(of_kind).collect()
     }
 
     /// Decides from the caches, and with a verdict if there is one. `None` if the item is at rest.
@@ -223,8 +226,11 @@ impl Pair {
             }
             Doubt::Copy(uid) => {
                 let live = self.read(kind, Side::Super, &suspicion.item).await?;
-                let is_real_node = live.is_some() && suspicion.item.kind == "Node";
-                !is_real_node && !self.is_copy_of(&[None, live.map(Into::into)], Some(uid))
+                if kind.flow() == Flow::Down {
+                    !self.is_copy_of(&[None, live.map(Into::into)], Some(uid))
+                } else {
+                    live.is_none()
+                }
             }
         };
         Ok(Verdict { suspicion: suspicion.clone(), epoch, absent })

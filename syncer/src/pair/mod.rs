@@ -38,7 +38,6 @@ use crate::{
 };
 
 pub struct Pair {
-    name: String,
     pub(crate) settings: Settings,
     pub(crate) host: Arc<Host>,
     pub(crate) tenant: Arc<Client>,
@@ -61,22 +60,15 @@ impl Pair {
         host: &Arc<Host>,
         tenants: &Arc<Tenants>,
         metrics: &Arc<Metrics>,
-        mode: Mode,
     ) -> Arc<Self> {
         let (tenant, health) = (Arc::new(Client::new(config.credentials.kube(), config.qps)), watch::Sender::new(()));
         let watch =
             |resource: &Resource| Watch::new(tenant.clone(), resource.clone(), Selector::default(), health.clone());
         let pair = Arc::new(Self {
-            name: config.name.clone(),
-            settings: Settings {
-                key: config.key.clone(),
-                reserved: host.config.reserved.clone(),
-                pod_security: config.pod_security,
-                allow: config.allow.clone(),
-            },
+            settings: Settings::of(config, &host.config),
             caches: host.kinds.resources(Side::Tenant).into_iter().map(watch).map(Cache::new).collect(),
             queue: Queue::new(host.shares.clone(), config.weight.get()),
-            gate: Gate::new(mode),
+            gate: Gate::new(),
             host: host.clone(),
             metrics: metrics.clone(),
             tenants: tenants.clone(),
@@ -92,7 +84,7 @@ impl Pair {
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.settings.name
     }
 
     pub fn metrics(&self) -> &Metrics {
@@ -114,7 +106,7 @@ impl Pair {
 
     /// Sets the gauges that are only worth computing when they are read.
     pub fn publish(&self) {
-        self.metrics.show(&self.name, &self.state(), self.queue.depth());
+        self.metrics.show(self.name(), &self.state(), self.queue.depth());
     }
 
     pub(crate) fn client(&self, side: Side) -> &Client {
@@ -130,12 +122,19 @@ impl Pair {
         self.cache(floor.side, &floor.resource).is_none_or(|cache| cache.watch().version() >= floor.version)
     }
 
-    /// A live read of one of an item's objects. A cache that should have shown it is refilled.
+    /// A live read of one of an item's objects.
     pub(crate) async fn read(&self, kind: &dyn Kind, side: Side, item: &Item) -> Result<Option<Object>, Error> {
-        let (resource, key) = (kind.resource(side), kind.locate(side, &item.key, &self.settings));
+        if !kind.is_on(side) {
+            return Ok(None);
+        }
+        self.read_at(side, kind.resource(side), &kind.locate(side, &item.key, &self.settings)).await
+    }
+
+    /// A live read. A cache that should have shown its result is refilled.
+    pub(crate) async fn read_at(&self, side: Side, resource: &Resource, key: &Key) -> Result<Option<Object>, Error> {
         let cache = self.cache(side, resource);
-        let before = cache.map(|cache| (cache.watch().version(), cache.get(&key)));
-        let live: Option<Object> = self.client(side).get(resource, &key).await?;
+        let before = cache.map(|cache| (cache.watch().version(), cache.get(key)));
+        let live: Option<Object> = self.client(side).get(resource, key).await?;
         if let (Some(cache), Some((reached, cached)), Some(live)) = (cache, before, &live)
             && reached >= live.version
             && cached.is_none_or(|cached| cached.version < live.version)
@@ -167,6 +166,10 @@ impl Pair {
 impl View for Pair {
     fn object(&self, side: Side, resource: &Resource, key: &Key) -> Option<Arc<Object>> {
         self.cache(side, resource)?.get(key)
+    }
+
+    fn objects_in(&self, side: Side, resource: &Resource, namespace: &str) -> Vec<Arc<Object>> {
+        self.cache(side, resource).map(|cache| cache.starting_with(&format!("{namespace}/"))).unwrap_or_default()
     }
 
     fn pods_on(&self, side: Side, node: &str) -> usize {

@@ -32,6 +32,8 @@ impl std::ops::Deref for Seen {
 pub(crate) trait View: Sync {
     fn object(&self, side: Side, resource: &Resource, key: &Key) -> Option<Arc<Object>>;
 
+    fn objects_in(&self, side: Side, resource: &Resource, namespace: &str) -> Vec<Arc<Object>>;
+
     /// How many of the pair's pods on that side name the node, DaemonSets' aside.
     fn pods_on(&self, side: Side, node: &str) -> usize;
 }

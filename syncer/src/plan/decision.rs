@@ -73,6 +73,8 @@ pub(crate) enum Action {
     Confirm(Doubt),
     /// Sleeps until that item has an event; or, with none, until this one has.
     Wait(Option<Item>),
+    /// The copy stays until an operator runs `adopt` or `purge` (rule 7).
+    Hold,
     /// Nothing can be done until something changes.
     Refuse,
 }
@@ -80,10 +82,19 @@ pub(crate) enum Action {
 /// A live read that must agree just before a write.
 #[derive(Debug)]
 pub(crate) enum Guard {
-    /// The tenant's caches are not behind on these objects: each is at this version, or is absent.
-    Current(Vec<(&'static Resource, Key, Option<u64>)>),
+    /// The caches are not behind on these objects.
+    Current(Vec<Cached>),
     /// A list shows no object that `counts`. Otherwise the item waits for `what`.
     NoneListed { resource: &'static Resource, selector: Selector, counts: fn(&Object) -> bool, what: &'static str },
+}
+
+/// An object, and the version that its cache shows, if any.
+pub(crate) type Cached = (Side, &'static Resource, Key, Option<u64>);
+
+impl Guard {
+    pub(crate) fn at(side: Side, resource: &'static Resource, object: &Object) -> Cached {
+        (side, resource, object.key.clone(), Some(object.version))
+    }
 }
 
 /// An absence that the caches suggest.
@@ -185,7 +196,7 @@ impl Step {
             }
             Action::IssueTokens(_) => format!("issue tokens: {why}"),
             Action::Confirm(_) | Action::Wait(_) => format!("wait for {why}"),
-            Action::Refuse => format!("none: {why}"),
+            Action::Refuse | Action::Hold => format!("none: {why}"),
         }
     }
 }

@@ -13,6 +13,7 @@ pub(crate) const NOW: &str = "2030-01-01T00:00:00Z";
 
 pub(crate) fn settings() -> Settings {
     Settings {
+        name: "acme".into(),
         key: PairKey::of("acme"),
         reserved: Reserved::default(),
         pod_security: PodSecurity::Baseline,
@@ -60,6 +61,11 @@ impl World {
     pub(crate) fn new() -> Self {
         let mut world = Self { objects: HashMap::new(), settings: settings(), proof: Proof::default() };
         world.put(Side::Super, &NAMESPACES, &Self::namespace_copy());
+        world.put(
+            Side::Tenant,
+            &NAMESPACES,
+            &json!({"metadata": {"name": "shop", "uid": "uid-shop", "resourceVersion": "1"}}),
+        );
         world
     }
 
@@ -73,6 +79,10 @@ impl World {
     pub(crate) fn put(&mut self, side: Side, resource: &Resource, json: &Value) {
         let object = object(json);
         self.objects.insert((side, resource.kind.to_string(), object.key.clone()), object);
+    }
+
+    pub(crate) fn remove(&mut self, side: Side, resource: &Resource, namespace: &str, name: &str) {
+        self.objects.remove(&(side, resource.kind.to_string(), Key::new(namespace, name)));
     }
 
     pub(crate) fn put_both(&mut self, resource: &Resource, original: Option<&Value>, copy: Option<&Value>) {
@@ -107,6 +117,12 @@ impl View for World {
         self.objects.get(&(side, resource.kind.to_string(), key.clone())).cloned()
     }
 
+    fn objects_in(&self, side: Side, resource: &Resource, namespace: &str) -> Vec<Arc<Object>> {
+        let is_wanted =
+            |(s, kind, key): &(Side, String, Key)| *s == side && *kind == resource.kind && key.namespace() == namespace;
+        self.objects.iter().filter(|(place, _)| is_wanted(place)).map(|(_, object)| object.clone()).collect()
+    }
+
     fn pods_on(&self, side: Side, node: &str) -> usize {
         self.objects.iter().filter(|((s, ..), pod)| *s == side && pod.summary.node.as_deref() == Some(node)).count()
     }
@@ -120,6 +136,7 @@ pub(crate) fn outline(decision: &Decision) -> String {
         Action::Confirm(_) => "confirm".into(),
         Action::Wait(on) => on.as_ref().map_or("wait".into(), |item| format!("wait {}", item.kind)),
         Action::Refuse => "refuse".into(),
+        Action::Hold => "hold".into(),
     });
     words.collect::<Vec<_>>().join(", ")
 }

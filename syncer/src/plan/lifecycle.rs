@@ -2,10 +2,10 @@
 //! (rules 3 and 5), and that a terminating one is left alone (rule 4).
 
 use serde_json::Value;
-use sublet_cluster::{Resource, Verb};
+use sublet_cluster::{Key, Resource, Verb};
 
 use super::{
-    Case, Decision, Doubt, Finding, Item, Seen, Side, Step,
+    Action, Case, Decision, Doubt, Finding, Item, Seen, Side, Step,
     json::{items, text},
     marks, merge,
 };
@@ -52,8 +52,15 @@ fn own_namespace(case: &Case<'_>) -> Option<std::sync::Arc<super::Object>> {
 }
 
 /// The wait that comes before any create, until the namespace's copy can take objects.
+///
+/// A copy that still has a predecessor's marks cannot: it may be about to be deleted, with all that is in it.
 pub(crate) fn namespace_wait(case: &Case<'_>) -> Option<Step> {
-    let ready = case.namespace().is_empty() || own_namespace(case).is_some_and(|copy| !copy.terminating);
+    let is_ready = |copy: std::sync::Arc<super::Object>| {
+        let original = case.view.object(Side::Tenant, &NAMESPACES, &Key::global(case.namespace()));
+        !copy.terminating
+            && original.zip(copy.summary.marks.as_ref()).is_some_and(|(original, marks)| original.uid == marks.uid)
+    };
+    let ready = case.namespace().is_empty() || own_namespace(case).is_some_and(is_ready);
     (!ready).then(|| Step::wait_for(Item::new("Namespace", "", case.namespace())).found(Finding::Missing))
 }
 
@@ -84,6 +91,17 @@ pub(crate) fn retire(case: &Case<'_>, copy: &Seen, uid: &str, remove: impl FnOnc
     } else {
         Step::confirm(Doubt::Original(uid.into())).found(finding)
     }
+}
+
+/// Like [`retire`], but the copy stays (rule 7).
+pub(crate) fn hold(case: &Case<'_>, copy: &Seen, uid: &str, why: &str) -> Step {
+    let held = retire(case, copy, uid, |_| {
+        let target = case.settings.command_target(case.item);
+        let ends =
+            format!("An operator ends that with `sublet adopt {target}`, or deletes it with `sublet purge {target}`");
+        Step::other(Action::Hold, format!("its copy is held, as {why}. {ends}"))
+    });
+    if copy.terminating { held } else { held.found(Finding::Held) }
 }
 
 /// All of an original that goes down unless its kind says otherwise.

@@ -80,6 +80,21 @@ pub(crate) fn patch(wanted: &Value, copy: &Value) -> Option<Value> {
     patch_at("", wanted, copy, &sent)
 }
 
+/// The part of `content` that was sent to `copy`; all of it, if there is no record.
+pub(crate) fn sent_part(content: &Value, copy: &Value) -> Value {
+    fn part(path: &str, value: &Value, sent: &Record) -> Option<Value> {
+        if !value.is_object() || sent.contains(&whole(path)) {
+            return (value.is_object() || sent.contains(path)).then(|| value.clone());
+        }
+        let fields: Map<_, _> = entries(value)
+            .filter_map(|(key, field)| Some((key.clone(), part(&child(path, key), field, sent)?)))
+            .collect();
+        Some(fields.into())
+    }
+    let sent = marks::annotation(copy, SENT).and_then(Record::parse);
+    sent.and_then(|sent| part("", content, &sent)).unwrap_or_else(|| content.clone())
+}
+
 fn patch_at(path: &str, wanted: &Value, have: &Value, sent: &Record) -> Option<Value> {
     let (Value::Object(have_fields), Value::Object(_) | Value::Null) = (have, wanted) else {
         let is_supers = wanted.is_null() && !sent.contains(path);

@@ -6,6 +6,7 @@ mod case;
 mod decision;
 #[cfg(test)]
 pub(crate) mod fixture;
+pub(crate) mod identity;
 pub(crate) mod json;
 pub(crate) mod lifecycle;
 pub(crate) mod marks;
@@ -19,7 +20,7 @@ use sublet_cluster::Key;
 pub use self::decision::Finding;
 pub(crate) use self::{
     case::{Case, Gone, Proof, Seen, View},
-    decision::{Action, Decision, Doubt, Guard, Step, TokenOrder},
+    decision::{Action, Cached, Decision, Doubt, Guard, Step, TokenOrder},
     settings::Settings,
 };
 

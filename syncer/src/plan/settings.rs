@@ -4,11 +4,12 @@ use sublet_cluster::Key;
 use sublet_config::{Allow, PairKey, PodSecurity, Reserved, TOKEN_PREFIX};
 
 use super::{
-    Object,
+    Item, Object,
     marks::{CLUSTER, Marks},
 };
 
 pub(crate) struct Settings {
+    pub name: String,
     pub key: PairKey,
     pub reserved: Reserved,
     pub pod_security: PodSecurity,
@@ -16,6 +17,21 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    pub(crate) fn of(pair: &sublet_config::Pair, super_: &sublet_config::Super) -> Self {
+        Self {
+            name: pair.name.clone(),
+            key: pair.key.clone(),
+            reserved: super_.reserved.clone(),
+            pod_security: pair.pod_security,
+            allow: pair.allow.clone(),
+        }
+    }
+
+    /// How `sublet adopt` and `sublet purge` name an item.
+    pub(crate) fn command_target(&self, item: &Item) -> String {
+        format!("{} {}/{} -n {}", self.name, item.kind.to_lowercase(), item.key.name(), item.key.namespace())
+    }
+
     pub(crate) fn copy_key(&self, kind: &str, original: &Key) -> Key {
         Key::new(&self.key.namespace(original.namespace()), &self.reserved.copy_name(kind, original.name()))
     }

@@ -11,16 +11,16 @@ mod update;
 use serde_json::{Value, json};
 use sublet_cluster::{Key, Resource, Verb};
 
-use super::{Kind, node, token};
+use super::{Kind, claim, node, token};
 use crate::{
     permissions::Permission,
     plan::{
-        Case, Decision, Doubt, Finding, Guard, Seen, Side, Step,
+        Cached, Case, Decision, Doubt, Finding, Guard, Seen, Side, Step,
         json::{items, set, text},
         lifecycle::{self, Stage},
     },
     policy,
-    resources::{NODES, PODS},
+    resources::{CLAIMS, NODES, PODS},
 };
 
 /// The shortest grace that still has the kubelet confirm that the containers stopped.
@@ -98,6 +98,10 @@ fn create(case: &Case<'_>, pod: &Seen) -> Step {
         return Step::refuse(why);
     }
     let copy = spec::translate(case, pod);
+    let claims = match copy.mounts.iter().map(|mount| mounted(case, pod, mount)).collect::<Result<Vec<_>, _>>() {
+        Ok(claims) => claims,
+        Err(wait) => return wait,
+    };
     let wait = lifecycle::namespace_wait(case)
         .or_else(|| copy.uses.iter().find_map(|used| used.kind.wait_for(case, &used.name, used.optional)))
         .or_else(|| token::wait_for(case, pod));
@@ -110,9 +114,22 @@ fn create(case: &Case<'_>, pod: &Seen) -> Step {
         set(&mut body, "spec", spec);
         // A cache that is behind could show a pod that has run as new, or miss an edit made just before the pod.
         let reads = copy.uses.iter().filter_map(|used| used.kind.read_at_start(case, &used.name));
-        let current = [(&PODS, pod.key.clone(), Some(pod.version))].into_iter().chain(reads);
+        let current = [Guard::at(Side::Tenant, &PODS, pod)].into_iter().chain(reads).chain(claims);
         lifecycle::create(case, &PODS, pod, body).guarded(Guard::Current(current.collect()))
     })
+}
+
+/// No pod starts against a claim's copy of another UID (rule 7).
+fn mounted(case: &Case<'_>, pod: &Seen, mount: &references::Mount) -> Result<Cached, Step> {
+    let claim = claim::usable(case, &mount.claim)?;
+    let is_own = || {
+        let json = claim.json().unwrap_or_default();
+        items(&json["metadata"]["ownerReferences"]).iter().any(|owner| owner["uid"] == *pod.uid)
+    };
+    if mount.is_ephemeral && !is_own() {
+        return Err(Step::wait_for(claim::item(case.namespace(), &mount.claim)));
+    }
+    Ok(Guard::at(Side::Tenant, &CLAIMS, &claim))
 }
 
 /// A copy that outlives its original. If the tenant forced that, it stops at once, as under a kubelet.
@@ -172,7 +189,9 @@ fn upward(case: &Case<'_>, original: &Seen, copy: &Seen) -> Option<Step> {
         }
         if !is_finished(&original.json) && node_of(&original.json).is_some() {
             let seconds = grace(copy).map(|seconds| seconds.max(AT_ONCE));
-            return Some(Step::delete(Side::Tenant, &PODS, original, seconds, "its copy is being evicted or deleted"));
+            let delete = Step::delete(Side::Tenant, &PODS, original, seconds, "its copy is being evicted or deleted");
+            // A cache that is behind could show a copy that has since been made again.
+            return Some(delete.guarded(Guard::Current(vec![Guard::at(Side::Super, &PODS, copy)])));
         }
     }
     if let (None, Some(node), false) = (node_of(&original.json), node_of(&copy.json), original.terminating) {

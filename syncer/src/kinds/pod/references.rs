@@ -84,3 +84,26 @@ pub(super) fn rewrite(spec: &mut Value, pod: &Seen, settings: &Settings) -> Vec<
     uses.dedup_by(|a, b| a.kind.name() == b.kind.name() && a.name == b.name);
     uses
 }
+
+/// A claim that a pod mounts.
+pub(super) struct Mount {
+    pub claim: String,
+    /// The claim must be one that the tenant's controller made for this very pod.
+    pub is_ephemeral: bool,
+}
+
+/// Points each generic ephemeral volume at the copy of its claim, so that super makes no second one.
+pub(super) fn mounts(spec: &mut Value, pod: &Seen) -> Vec<Mount> {
+    let mut mounts = Vec::new();
+    visit(spec, "volumes.*", &mut |volume| {
+        let is_ephemeral = !take(volume, "ephemeral").is_null();
+        if is_ephemeral {
+            let claim = format!("{}-{}", pod.key.name(), text(&volume["name"]));
+            set(volume, "persistentVolumeClaim", json!({"claimName": claim}));
+        }
+        if let Some(source) = volume.get("persistentVolumeClaim") {
+            mounts.push(Mount { claim: text(&source["claimName"]).into(), is_ephemeral });
+        }
+    });
+    mounts
+}

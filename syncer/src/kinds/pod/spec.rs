@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     downward_api, node_of,
-    references::{self, Use},
+    references::{self, Mount, Use},
 };
 use crate::plan::{
     Case, Seen, Settings,
@@ -22,6 +22,7 @@ pub(super) struct Translated {
     pub metadata: Value,
     pub spec: Value,
     pub uses: Vec<Use>,
+    pub mounts: Vec<Mount>,
 }
 
 pub(super) fn is_daemon(pod: &Value) -> bool {
@@ -53,7 +54,8 @@ pub(super) fn translate(case: &Case<'_>, pod: &Seen) -> Translated {
     confine_selectors(&mut spec, case.settings);
     let uses = references::rewrite(&mut spec, pod, case.settings);
     downward_api::rewrite(&mut spec, &mut metadata, &pod.json, case.settings);
-    Translated { metadata, spec, uses }
+    let mounts = references::mounts(&mut spec, pod);
+    Translated { metadata, spec, uses, mounts }
 }
 
 /// Unlike `nodeName`, affinity leaves super's scheduler to check taints and room.

@@ -1,5 +1,7 @@
 //! One super, as its pairs share it: one client, one set of watches, one pool of workers.
 
+mod notices;
+
 use std::{
     convert::Infallible,
     sync::{Arc, Weak},
@@ -7,7 +9,6 @@ use std::{
 };
 
 use dashmap::DashMap;
-use futures::future::join_all;
 use serde_json::Value;
 use sublet_cluster::{Cache, Change, Client, Error, Key, Resource, Selector, Sink, Watch};
 use sublet_config::PairKey;
@@ -16,13 +17,14 @@ use tokio::{
     time::Instant,
 };
 
+pub use self::notices::Unpaired;
 use crate::{
     engine::{mirror::Sighting, share::Share},
-    kinds::Kinds,
-    pair::{Pair, caches},
+    kinds::{Flow, Kinds},
+    pair::{Mode, Pair, caches},
     plan::{Side, marks, marks::Summary},
     policy,
-    resources::{EVENTS, NAMESPACES, NODES, QUOTAS, SERVICE_ACCOUNTS},
+    resources::{EVENTS, NAMESPACES, QUOTAS, SERVICE_ACCOUNTS},
 };
 
 /// With more pairs than this the selector would be too long, and any pair's label matches.
@@ -36,12 +38,13 @@ pub struct Host {
     pub(crate) health: watch::Sender<()>,
     pub(crate) shares: Arc<[Share; 2]>,
     pub(crate) pairs: DashMap<Box<str>, Weak<Pair>>,
+    pub(crate) mode: Mode,
     last_probe: Mutex<Option<Instant>>,
 }
 
 impl Host {
     /// `keys` are those of the pairs that it will serve.
-    pub fn new(config: &sublet_config::Super, keys: &[&PairKey]) -> Arc<Self> {
+    pub fn new(config: &sublet_config::Super, keys: &[&PairKey], mode: Mode) -> Arc<Self> {
         let client = Arc::new(Client::new(config.credentials.kube(), config.qps));
         let (kinds, health) = (Kinds::built_in(), watch::Sender::new(()));
         let labels = match keys.iter().map(|key| key.as_str()).collect::<Vec<_>>() {
@@ -49,7 +52,8 @@ impl Host {
             keys => format!("{} in ({})", marks::CLUSTER, keys.join(",")),
         };
         let cache = |resource: &Resource| {
-            let unlabelled = [&NAMESPACES, &NODES, &SERVICE_ACCOUNTS].contains(&resource);
+            let unlabelled =
+                [&NAMESPACES, &SERVICE_ACCOUNTS].contains(&resource) || kinds.flow_of(resource) != Flow::Down;
             let selector =
                 Selector { labels: if unlabelled { String::new() } else { labels.clone() }, ..Selector::default() };
             Cache::new(Watch::new(client.clone(), resource.clone(), selector, health.clone()))
@@ -63,11 +67,19 @@ impl Host {
             client,
             kinds,
             health,
+            mode,
         })
     }
 
     pub fn has_listed(&self) -> bool {
         self.caches.iter().all(|cache| cache.watch().version() > 0)
+    }
+
+    pub async fn listed(&self) {
+        let mut health = self.health.subscribe();
+        while !self.has_listed() {
+            let _ = health.changed().await;
+        }
     }
 
     /// Keeps the caches current, and tells each pair of its changes.
@@ -103,10 +115,7 @@ impl Host {
     pub(crate) async fn probe(&self, recent: Duration) -> Result<(), Error> {
         let mut last = self.last_probe.lock().await;
         if last.is_none_or(|last| last.elapsed() >= recent) {
-            join_all(self.caches.iter().map(|cache| caches::probe(cache, &self.config.name)))
-                .await
-                .into_iter()
-                .collect::<Result<(), _>>()?;
+            caches::probe(&self.caches, &self.config.name).await?;
             *last = Some(Instant::now());
         }
         Ok(())
@@ -118,9 +127,13 @@ impl Host {
 
     fn route(&self, resource: &Resource, change: &Change<'_, Summary>) {
         let Some(key) = change.new.or(change.old).map(|object| &object.key) else { return };
-        if *resource == NODES {
-            let pairs = self.pairs.iter().filter_map(|pair| pair.upgrade());
-            pairs.filter(|pair| pair.shows_node(key)).for_each(|pair| pair.changed(Side::Super, resource, change));
+        let flow = self.kinds.flow_of(resource);
+        if flow != Flow::Down {
+            for pair in self.pairs.iter().filter_map(|pair| pair.upgrade()) {
+                if flow == Flow::UpToAll || pair.shows_node(key) {
+                    pair.changed(Side::Super, resource, change);
+                }
+            }
         } else if let Some(pair) = self.pair_of(if *resource == NAMESPACES { key.name() } else { key.namespace() }) {
             pair.changed(Side::Super, resource, change);
         }

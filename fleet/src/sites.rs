@@ -1,0 +1,24 @@
+//! From the PAIR on a command line to where its copies are.
+
+use sublet_config::{Config, PairKey};
+use sublet_syncer::{RecoveryError, Site};
+
+/// A pair of the config, by its name or its key.
+pub fn configured_site(config: &Config, pair: &str) -> Option<Site> {
+    let is_meant = |known: &&sublet_config::Pair| known.key.as_str() == pair || known.key == PairKey::of(pair);
+    let pair = config.pairs.iter().find(|known| known.name == pair).or_else(|| config.pairs.iter().find(is_meant))?;
+    Some(Site::of_pair(pair, config.supers.iter().find(|super_| super_.name == pair.super_name)?))
+}
+
+/// The copies of a pair that has left the config, by its former name or its key.
+pub async fn former_site(config: &Config, pair: &str) -> Result<Option<Site>, RecoveryError> {
+    for key in [PairKey::chosen(pair), PairKey::of(pair)] {
+        for super_ in &config.supers {
+            let site = Site::of_key(key.clone(), super_);
+            if site.has_copies().await? {
+                return Ok(Some(site));
+            }
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,196 @@
+//! Claims. A volume is deleted only on purpose (rule 7).
+//!
+//! ```text
+//! create:  finalizer on the original ─▶ copy ─▶ (super binds) ─▶ stand-in volume ─▶ (the tenant binds)
+//! delete:  (pvc-protection leaves the original) ─▶ delete the copy ─▶ (it goes) ─▶ finalizer off
+//! ```
+//!
+//! A copy whose original goes any other way is held.
+
+pub(crate) mod content;
+pub(crate) mod stand_in;
+#[cfg(test)]
+mod tests;
+
+use serde_json::{Value, json};
+use sublet_cluster::{Key, Resource};
+
+use super::{Kind, class};
+use crate::{
+    permissions::Permission,
+    plan::{
+        Case, Decision, Doubt, Finding, Guard, Item, Object, Seen, Side, Step,
+        json::{items, text},
+        lifecycle::{self, Stage},
+    },
+    resources::{CLAIMS, VOLUMES},
+};
+
+pub(crate) const FINALIZER: &str = "tenancy.x-k8s.io/claim-copy";
+const PROTECTION: &str = "kubernetes.io/pvc-protection";
+
+pub(super) struct Claims;
+
+pub(super) fn item(namespace: &str, name: &str) -> Item {
+    Item::new(Claims.name(), namespace, name)
+}
+
+fn has_finalizer(claim: &Value, name: &str) -> bool {
+    items(&claim["metadata"]["finalizers"]).iter().any(|finalizer| finalizer == name)
+}
+
+/// The patch that puts Sublet's finalizer on a claim or takes it off, and touches no other (rule 4).
+pub(crate) fn finalizer_patch(claim: &Value, present: bool) -> Option<Value> {
+    let others = items(&claim["metadata"]["finalizers"]).iter().filter(|finalizer| *finalizer != FINALIZER).cloned();
+    let finalizers: Vec<_> = others.chain(present.then(|| FINALIZER.into())).collect();
+    (has_finalizer(claim, FINALIZER) != present).then(|| json!({"metadata": {"finalizers": finalizers}}))
+}
+
+fn set_finalizer(claim: &Seen, present: bool, why: &str) -> Option<Step> {
+    finalizer_patch(&claim.json, present).map(|patch| Step::patch(Side::Tenant, &CLAIMS, claim, None, patch, why))
+}
+
+/// The original of a claim that a new pod or a clone uses, once it has a copy of its own UID. Otherwise the wait.
+pub(super) fn usable(case: &Case<'_>, name: &str) -> Result<std::sync::Arc<Object>, Step> {
+    let item = item(case.namespace(), name);
+    let kind: &dyn Kind = &Claims;
+    match kind.look_up(&item, case.settings, case.view) {
+        [Some(original), Some(copy)]
+            if !original.terminating
+                && !copy.terminating
+                && case.settings.owns(&copy, case.namespace()).is_some_and(|marks| marks.uid == original.uid) =>
+        {
+            Ok(original)
+        }
+        _ => Err(Step::wait_for(item)),
+    }
+}
+
+/// Whether the copy of the tenant's `namespace` has a claim whose original is not there.
+pub(crate) fn holds_any(case: &Case<'_>, namespace: &str) -> bool {
+    let copies = case.view.objects_in(Side::Super, &CLAIMS, &case.settings.key.namespace(namespace));
+    copies.iter().filter(|copy| !copy.terminating).any(|copy| {
+        let original = case.view.object(Side::Tenant, &CLAIMS, &Key::new(namespace, copy.key.name()));
+        case.settings
+            .owns(copy, namespace)
+            .is_some_and(|marks| original.is_none_or(|original| original.uid != marks.uid))
+    })
+}
+
+impl Kind for Claims {
+    fn name(&self) -> &'static str {
+        "PersistentVolumeClaim"
+    }
+
+    fn resource(&self, _: Side) -> &Resource {
+        &CLAIMS
+    }
+
+    fn permissions(&self) -> Vec<Permission> {
+        vec![
+            Permission::new(Side::Super, &CLAIMS, None, &["create", "patch", "delete"]),
+            Permission::new(Side::Tenant, &CLAIMS, None, &["patch"]),
+            Permission::new(Side::Tenant, &CLAIMS, Some("status"), &["patch"]),
+            Permission::new(Side::Tenant, &VOLUMES, None, &["create", "patch"]),
+        ]
+    }
+
+    fn related(&self, side: Side, resource: &Resource, object: &Object) -> Option<Key> {
+        let marks = object.summary.marks.as_ref().filter(|_| side == Side::Tenant && *resource == VOLUMES)?;
+        Some(Key::new(&marks.namespace, marks.owner.as_ref()?))
+    }
+
+    fn rests_alone(&self) -> bool {
+        false
+    }
+
+    fn decide(&self, case: &Case<'_>) -> Decision {
+        let stage = lifecycle::stage(case);
+        if let Stage::Matched { original, copy } = stage {
+            return matched(case, original, copy).into_iter().flatten().collect();
+        }
+        if let Some(ending) = case.original.filter(|claim| claim.terminating && has_finalizer(&claim.json, FINALIZER)) {
+            return let_go(case, ending).into_iter().collect();
+        }
+        match stage {
+            Stage::Blocked => lifecycle::blocked(case).into(),
+            Stage::Stale { copy, uid } => {
+                lifecycle::hold(case, copy, uid, "its original went without Sublet deleting the volume").into()
+            }
+            Stage::Missing(claim) if !claim.terminating => create(case, claim).found(Finding::Missing).into(),
+            _ => Decision::default(),
+        }
+    }
+}
+
+fn create(case: &Case<'_>, claim: &Seen) -> Step {
+    let stand_in = stand_in::key(claim);
+    let shown = case.view.object(Side::Tenant, &VOLUMES, &stand_in);
+    if !text(&claim.json["spec"]["volumeName"]).is_empty() || shown.is_some() {
+        let command = format!("sublet adopt {} --volume <super's volume>", case.settings.command_target(case.item));
+        return Step::refuse(if has_finalizer(&claim.json, FINALIZER) {
+            format!(
+                "its copy in the super cluster is lost, and no empty volume takes its place. An operator can run `{command}`"
+            )
+        } else {
+            format!("a claim cannot name its volume. An operator can give it one with `{command}`")
+        });
+    }
+    let source = match content::source(&claim.json) {
+        Ok(source) => source.map(|name| usable(case, name)).transpose(),
+        Err(why) => return Step::refuse(why),
+    };
+    let wait = match content::class(&claim.json) {
+        None => Some(Step::wait(None, "a default StorageClass, as it names none")),
+        Some("") => {
+            Some(Step::refuse("it needs a StorageClass, as the super cluster's other volumes are not the tenant's"))
+        }
+        Some(name) => class::wait_for(case, name),
+    };
+    let source = match (wait.or_else(|| lifecycle::namespace_wait(case)), source) {
+        (Some(wait), _) | (None, Err(wait)) => return wait,
+        (None, Ok(source)) => source,
+    };
+    set_finalizer(claim, true, "it is about to get a copy").unwrap_or_else(|| {
+        let mut current = vec![Guard::at(Side::Tenant, &CLAIMS, claim), (Side::Tenant, &VOLUMES, stand_in, None)];
+        current.extend(source.map(|source| Guard::at(Side::Tenant, &CLAIMS, &source)));
+        let body = content::new_copy(lifecycle::marked(case, claim, content::metadata(&claim.json)), &claim.json);
+        lifecycle::create(case, &CLAIMS, claim, body).guarded(Guard::Current(current))
+    })
+}
+
+/// The finalizer goes last: once it is proven that the claim has no copy.
+fn let_go(case: &Case<'_>, claim: &Seen) -> Option<Step> {
+    if !case.has_no_copy(&claim.uid) {
+        return Some(Step::confirm(Doubt::Copy(claim.uid.clone())).found(Finding::Drift).upward());
+    }
+    set_finalizer(claim, false, "its copy is gone")
+}
+
+fn matched(case: &Case<'_>, original: &Seen, copy: &Seen) -> [Option<Step>; 3] {
+    let status = content::status(case, original, copy);
+    if copy.terminating {
+        return [Some(lifecycle::wait_until_gone(copy)), None, status];
+    }
+    if !original.terminating {
+        let up = set_finalizer(original, true, "it has a copy").or_else(|| stand_in::step(case, original, copy));
+        return [content::update(case, original, copy), up, status];
+    }
+    if !has_finalizer(&original.json, FINALIZER) {
+        // It has been let go, and the copy will be held.
+        return [None, None, None];
+    }
+    if has_finalizer(&original.json, PROTECTION) {
+        return [Some(Step::wait(None, "the pods that use it to be deleted")), None, status];
+    }
+    let key = stand_in::key(original);
+    let shown = case.view.object(Side::Tenant, &VOLUMES, &key);
+    let step = if shown.as_deref().is_some_and(|shown| !stand_in::may_be_deleted(shown)) {
+        set_finalizer(original, false, "its volume is set to Retain, so its copy is held")
+    } else {
+        let policy = (Side::Tenant, &VOLUMES, key, shown.map(|shown| shown.version));
+        let current = Guard::Current(vec![Guard::at(Side::Tenant, &CLAIMS, original), policy]);
+        Some(Step::delete(Side::Super, &CLAIMS, copy, None, "its original was deleted on purpose").guarded(current))
+    };
+    [step, None, None]
+}

@@ -1,0 +1,109 @@
+//! The PersistentVolume that a tenant sees. It is made from the claim's copy alone, so it has no handle of super's.
+//!
+//! It names its claim, which lets the tenant's stock binder do the binding.
+
+use serde_json::{Value, json};
+use sublet_cluster::{Key, Resource, Verb};
+
+use super::content::{class, is_bound};
+use crate::{
+    kinds::{Flow, Kind},
+    permissions::Permission,
+    plan::{
+        Case, Decision, Finding, Object, Seen, Side, Step,
+        json::{diff, set, text},
+        marks,
+    },
+    resources::VOLUMES,
+};
+
+const DRIVER: &str = "sublet.tenancy.x-k8s.io";
+
+/// A claim that was restored from a backup already names its stand-in.
+pub(crate) fn key(claim: &Seen) -> Key {
+    match text(&claim.json["spec"]["volumeName"]) {
+        "" => Key::global(&format!("pvc-{}", claim.uid)),
+        named => Key::global(named),
+    }
+}
+
+pub(super) fn may_be_deleted(volume: &Object) -> bool {
+    volume.json().is_ok_and(|json| json["spec"]["persistentVolumeReclaimPolicy"] == "Delete")
+}
+
+/// Makes or updates the stand-in, once the copy is bound.
+pub(super) fn step(case: &Case<'_>, claim: &Seen, copy: &Seen) -> Option<Step> {
+    if !is_bound(&copy.json) {
+        return None;
+    }
+    let (key, spec, status) = (key(claim), &claim.json["spec"], &copy.json["status"]);
+    let mut wanted = json!({"spec": {"capacity": status["capacity"], "claimRef": {"uid": claim.uid}}});
+    marks::stamp(&mut wanted, case.settings.key.as_str(), case.namespace(), &claim.uid);
+    marks::annotate(&mut wanted, marks::OWNER, claim.key.name());
+    let Some(shown) = case.view.object(Side::Tenant, &VOLUMES, &key) else {
+        // With this, the tenant leaves a released volume for its provisioner to delete.
+        marks::annotate(&mut wanted, "pv.kubernetes.io/provisioned-by", DRIVER);
+        let reference = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": case.namespace(), "name": claim.key.name()});
+        let fixed = json!({"spec": {
+            "accessModes": status["accessModes"], "volumeMode": spec["volumeMode"], "storageClassName": class(&claim.json),
+            "volumeAttributesClassName": spec["volumeAttributesClassName"], "persistentVolumeReclaimPolicy": "Delete",
+            "csi": {"driver": DRIVER, "volumeHandle": key.name()}, "claimRef": reference,
+        }});
+        crate::plan::json::apply(&mut wanted, &fixed);
+        return Some(
+            Step::write(Side::Tenant, &VOLUMES, &key, Verb::Create(wanted), "its copy is bound")
+                .found(Finding::Missing),
+        );
+    };
+    let is_this_claims = |marks: &marks::Marks| marks.owner.as_deref() == Some(claim.key.name());
+    if !case.settings.owns(&shown, case.namespace()).is_some_and(is_this_claims) {
+        return Some(
+            Step::refuse("it is bound to a PersistentVolume that does not stand for its copy's volume").upward(),
+        );
+    }
+    let have = shown.json().ok()?;
+    let mut next = have.clone();
+    crate::plan::json::apply(&mut next, &wanted);
+    let mut patch = diff(&have, &next)?;
+    if let Some(reference) = patch.pointer_mut("/spec/claimRef") {
+        set(reference, "namespace", case.namespace());
+        set(reference, "name", claim.key.name());
+    }
+    Some(Step::patch(Side::Tenant, &VOLUMES, &shown, None, patch, "its stand-in volume differs from its copy"))
+}
+
+/// Clears away the stand-ins whose claims are gone. That never touches a real volume.
+pub(crate) struct StandIns;
+
+impl Kind for StandIns {
+    fn name(&self) -> &'static str {
+        "PersistentVolume"
+    }
+
+    fn resource(&self, _: Side) -> &Resource {
+        &VOLUMES
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::TenantOnly
+    }
+
+    fn permissions(&self) -> Vec<Permission> {
+        vec![Permission::new(Side::Tenant, &VOLUMES, None, &["delete"])]
+    }
+
+    fn decide(&self, case: &Case<'_>) -> Decision {
+        // The tenant's binder releases a volume only after a live read shows that its claim is gone.
+        let is_released = |volume: &Value| matches!(text(&volume["status"]["phase"]), "Released" | "Failed");
+        let spent = case.original.filter(|volume| {
+            volume.summary.is_marked(case.settings.key.as_str())
+                && !volume.terminating
+                && is_released(&volume.json)
+                && may_be_deleted(volume)
+        });
+        let remove = |volume: &Seen| {
+            Step::delete(Side::Tenant, &VOLUMES, volume, None, "its claim is gone").only_at(volume.version)
+        };
+        spent.map(|volume| remove(volume).found(Finding::Orphan)).into_iter().collect()
+    }
+}

@@ -1,0 +1,174 @@
+//! `sublet adopt`: gives held copies to the originals of the same name.
+//!
+//! Claims are re-marked after what may unlock them, and the pair's records last of all, so that a
+//! running syncer goes on holding whatever has not been reached yet.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde_json::{Value, json};
+use sublet_cluster::{Key, Resource, Verb, Write};
+
+use super::{
+    HOLDABLE, Plan, Target,
+    inventory::{Inventory, Tenant, unpack},
+    patch,
+};
+use crate::{
+    kinds::{claim, plain::ROOT_CA},
+    plan::{
+        Object, Side,
+        identity::{self, Hold, Records},
+        json::{at, set, take},
+        lifecycle, marks, merge,
+    },
+    resources::{CLAIMS, NAMESPACES, PODS},
+};
+
+const MAKE_NAMESPACE: u8 = 0;
+const MAKE_ORIGINAL: u8 = 1;
+const MARK_NEIGHBOUR: u8 = 2;
+const MARK_CLAIM: u8 = 3;
+const RECORD_IN_TENANT: u8 = 4;
+const RECORD_IN_SUPER: u8 = 5;
+
+/// A copy whose own original is not in the tenant.
+pub(super) struct Stray<'a> {
+    pub resource: &'static Resource,
+    pub copy: &'a Arc<Object>,
+    /// Where its original would be.
+    pub key: Key,
+    successor: Option<&'a Arc<Object>>,
+}
+
+pub(super) fn strays<'a>(inventory: &'a Inventory<'_>, tenant: &'a Tenant) -> Vec<Stray<'a>> {
+    let of_kind = |(resource, _): &(&'static Resource, &str)| {
+        let resource = *resource;
+        inventory.copies(resource).filter(|(copy, _)| !copy.terminating).filter_map(move |(copy, marks)| {
+            let name = inventory
+                .settings
+                .reserved
+                .original_name(&resource.kind, copy.key.name())
+                .filter(|name| *name != ROOT_CA)?;
+            let key = Key::new(&marks.namespace, name);
+            let successor = tenant.get(resource, &key);
+            successor.is_none_or(|original| original.uid != marks.uid).then_some(Stray {
+                resource,
+                copy,
+                key,
+                successor,
+            })
+        })
+    };
+    HOLDABLE.iter().flat_map(of_kind).collect()
+}
+
+pub(super) fn plan(inventory: &Inventory<'_>, target: Option<&Target>) -> Result<Plan, String> {
+    let (tenant, records) = inventory.tenant()?;
+    let hold = records.check().err();
+    if let Some(hold @ (Hold::OwnSuper | Hold::OtherKey(_) | Hold::Squatted)) = &hold {
+        return Err(hold.explain(inventory.settings));
+    }
+    if let Some(target) = target {
+        inventory.own_tenant()?;
+        if inventory
+            .in_super(target.resource, &inventory.settings.copy_key(&target.resource.kind, &target.key))
+            .is_none()
+        {
+            return Err(format!("{target} has no copy in super"));
+        }
+    }
+    let strays = strays(inventory, tenant);
+    let is_asked =
+        |stray: &Stray<'_>| target.is_none_or(|target| *target.resource == *stray.resource && target.key == stray.key);
+    let claims = || strays.iter().filter(|stray| *stray.resource == CLAIMS);
+    let held: BTreeSet<_> = claims().map(|claim| claim.key.namespace()).collect();
+    let still_held: BTreeSet<_> =
+        claims().filter(|claim| !is_asked(claim)).map(|claim| claim.key.namespace()).collect();
+
+    let (mut plan, mut new_namespaces) = (Plan::default(), BTreeSet::new());
+    for stray in &strays {
+        let namespace = stray.key.namespace();
+        // With the last held claim go its neighbours, which a patrol would otherwise delete as orphans.
+        let is_adopted = if held.contains(namespace) {
+            is_asked(stray) || (*stray.resource != CLAIMS && !still_held.contains(namespace))
+        } else {
+            hold.is_some() && stray.successor.is_some()
+        };
+        if is_adopted {
+            if tenant.get(&NAMESPACES, &Key::global(namespace)).is_none() && new_namespaces.insert(namespace) {
+                make_namespace(&mut plan, MAKE_NAMESPACE, namespace);
+            }
+            adopt(&mut plan, stray)?;
+        }
+    }
+    if target.is_none() && (hold.is_some() || records.are_missing()) {
+        resume(&mut plan, inventory, tenant, &records);
+    }
+    Ok(plan)
+}
+
+pub(super) fn make_namespace(plan: &mut Plan, phase: u8, name: &str) {
+    let create =
+        Write { resource: NAMESPACES.clone(), key: Key::global(name), verb: Verb::Create(json!({"metadata": {}})) };
+    plan.order(phase, Side::Tenant, Some(create), &format!("create Namespace {name}"));
+}
+
+fn adopt(plan: &mut Plan, stray: &Stray<'_>) -> Result<(), String> {
+    let Stray { resource, copy, key, successor } = stray;
+    let (kind, is_claim) = (&resource.kind, **resource == CLAIMS);
+    match successor {
+        Some(ending) if ending.terminating => {
+            return Err(format!("{kind} {key} is being deleted in the tenant; try again once it is gone"));
+        }
+        Some(_) if !is_claim => {
+            plan.notes.push(format!("The content of the tenant's {kind} {key} will replace that of its copy."))
+        }
+        Some(_) => {}
+        None => {
+            let verb = Verb::Create(original_of(&unpack(copy)?.json, is_claim));
+            let create = Write { resource: (*resource).clone(), key: key.clone(), verb };
+            plan.order(MAKE_ORIGINAL, Side::Tenant, Some(create), &format!("create {kind} {key} from its copy"));
+        }
+    }
+    let marks = |uid: &str| json!({"metadata": {"annotations": {marks::UID: uid, marks::VERSION: null}}});
+    let mark = successor.map(|original| patch(resource, copy, marks(&original.uid)));
+    let phase = if is_claim { MARK_CLAIM } else { MARK_NEIGHBOUR };
+    plan.order(phase, Side::Super, mark, &format!("give {kind} {} to the tenant's {key}", copy.key));
+    Ok(())
+}
+
+/// What the tenant once sent, without what super added.
+fn original_of(copy: &Value, is_claim: bool) -> Value {
+    let mut original = merge::sent_part(&lifecycle::content_of(copy), copy);
+    if is_claim {
+        let mut spec = copy["spec"].clone();
+        for field in ["volumeName", "dataSource", "dataSourceRef"] {
+            take(&mut spec, field);
+        }
+        set(&mut original, "spec", spec);
+        *at(&mut original, &["metadata", "finalizers"]) = json!([claim::FINALIZER]);
+    }
+    original
+}
+
+/// Makes both records name these two clusters.
+fn resume(plan: &mut Plan, inventory: &Inventory<'_>, tenant: &Tenant, records: &Records<'_>) {
+    if records.in_tenant != Some((records.super_, records.key))
+        || marks::annotation(&tenant.system.json, identity::PURGING).is_some()
+    {
+        let write = identity::record_in_tenant(&tenant.system, Some((records.super_, records.key)));
+        plan.order(RECORD_IN_TENANT, Side::Tenant, Some(write), "record this super as the tenant's");
+    }
+    if let Some(copy) = &inventory.system_copy
+        && (records.in_super != Some((records.key, records.tenant))
+            || marks::annotation(&copy.json, identity::PURGING).is_some())
+    {
+        let write = identity::annotate(copy, &json!({marks::UID: records.tenant, identity::PURGING: null}));
+        plan.order(RECORD_IN_SUPER, Side::Super, Some(write), "record this tenant as the pair's");
+    }
+    let pods = inventory.copies(&PODS).count();
+    plan.notes.push(format!(
+        "Syncing then resumes. Copies that have no original are deleted, of the {pods} pods' copies too. \
+         So are the tenant's started pods that have no copy, and their controllers replace them."
+    ));
+}

@@ -1,0 +1,169 @@
+//! Both sides of a site, read live.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use sublet_cluster::{Client, Error, Key, Resource, Selector};
+
+use super::{RecoveryError, Site, Target};
+use crate::{
+    kinds::{Flow, Kinds, namespace::SYSTEM},
+    plan::{Object, Seen, Settings, Side, identity::Records, marks::Marks},
+    resources::{NAMESPACES, PODS, VOLUMES},
+};
+
+/// By kind.
+type Objects = BTreeMap<String, BTreeMap<Key, Arc<Object>>>;
+
+pub(super) struct Inventory<'a> {
+    pub settings: &'a Settings,
+    super_uid: Box<str>,
+    /// The key's namespaces, and all that they hold of the synced kinds, whoever owns it.
+    in_super: Objects,
+    /// The copy of `kube-system`, or whatever has its name.
+    pub system_copy: Option<Seen>,
+    /// Otherwise, why it cannot be read.
+    tenant: Result<Tenant, String>,
+}
+
+pub(super) struct Tenant {
+    pub system: Seen,
+    objects: Objects,
+}
+
+fn failed(doing: &str) -> impl FnOnce(Error) -> RecoveryError {
+    move |source| RecoveryError::Request { doing: doing.into(), source }
+}
+
+async fn list(client: &Client, resource: &Resource, namespace: &str, into: &mut Objects) -> Result<(), Error> {
+    let mut listed = Vec::new();
+    client
+        .list(resource, &Selector { namespace: namespace.into(), ..Selector::default() }, |object| listed.push(object))
+        .await?;
+    for object in listed {
+        let object: Object = object?;
+        into.entry(resource.kind.to_string()).or_default().insert(object.key.clone(), Arc::new(object));
+    }
+    Ok(())
+}
+
+fn get<'a>(objects: &'a Objects, resource: &Resource, key: &Key) -> Option<&'a Arc<Object>> {
+    objects.get(&*resource.kind)?.get(key)
+}
+
+fn all<'a>(objects: &'a Objects, resource: &Resource) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+    objects.get(&*resource.kind).into_iter().flat_map(BTreeMap::values)
+}
+
+fn system(objects: &Objects) -> Result<&Arc<Object>, Error> {
+    get(objects, &NAMESPACES, &Key::global(SYSTEM))
+        .ok_or_else(|| Error::Transport(format!("it has no {SYSTEM} namespace yet")))
+}
+
+pub(super) fn unpack(object: &Arc<Object>) -> Result<Seen, String> {
+    Seen::unpack(object.clone()).map_err(|error| format!("cannot read {}: {error}", object.key))
+}
+
+pub(super) async fn volume(site: &Site, name: &str) -> Result<Option<Arc<Object>>, RecoveryError> {
+    Ok(site.super_.get(&VOLUMES, &Key::global(name)).await.map_err(failed("read the volume"))?.map(Arc::new))
+}
+
+/// A read that can prove absence (rule 3).
+pub(super) async fn original(site: &Site, target: &Target) -> Result<Option<Arc<Object>>, RecoveryError> {
+    let Some(tenant) = &site.tenant else { return Ok(None) };
+    Ok(tenant.get(target.resource, &target.key).await.map_err(failed("read the tenant"))?.map(Arc::new))
+}
+
+impl Tenant {
+    async fn read(client: &Client, kinds: &Kinds) -> Result<Self, Error> {
+        let mut objects = Objects::new();
+        for resource in kinds.resources(Side::Tenant).into_iter().filter(|resource| **resource != PODS) {
+            list(client, resource, "", &mut objects).await?;
+        }
+        Ok(Self { system: Seen::unpack(system(&objects)?.clone())?, objects })
+    }
+
+    pub(super) fn get(&self, resource: &Resource, key: &Key) -> Option<&Arc<Object>> {
+        get(&self.objects, resource, key)
+    }
+
+    pub(super) fn all(&self, resource: &Resource) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
+        all(&self.objects, resource)
+    }
+}
+
+impl<'a> Inventory<'a> {
+    /// Super is read first, so that every copy which it shows is older than what the tenant shows.
+    pub(super) async fn read(site: &'a Site) -> Result<Self, RecoveryError> {
+        let kinds = Kinds::built_in();
+        let mut inventory = Self::read_super(site, &kinds).await.map_err(failed("read super"))?;
+        if let Some(client) = &site.tenant {
+            inventory.tenant =
+                Tenant::read(client, &kinds).await.map_err(|error| format!("the tenant cannot be read: {error}"));
+        }
+        Ok(inventory)
+    }
+
+    async fn read_super(site: &'a Site, kinds: &Kinds) -> Result<Self, Error> {
+        let (settings, mut namespaces) = (&site.settings, Objects::new());
+        list(&site.super_, &NAMESPACES, "", &mut namespaces).await?;
+        let is_copy = |namespace: &&Arc<Object>| {
+            let marks = namespace.summary.marks.as_ref().filter(|_| namespace.summary.is_marked(settings.key.as_str()));
+            marks.is_some_and(|marks| settings.namespace_key(&marks.namespace) == namespace.key)
+        };
+        let mut in_super = Objects::new();
+        for namespace in all(&namespaces, &NAMESPACES).filter(is_copy) {
+            in_super.entry(NAMESPACES.kind.to_string()).or_default().insert(namespace.key.clone(), namespace.clone());
+            for resource in kinds.resources(Side::Super) {
+                if kinds.flow_of(resource) == Flow::Down && *resource != NAMESPACES {
+                    list(&site.super_, resource, namespace.key.name(), &mut in_super).await?;
+                }
+            }
+        }
+        Ok(Self {
+            super_uid: system(&namespaces)?.uid.clone(),
+            system_copy: get(&namespaces, &NAMESPACES, &settings.namespace_key(SYSTEM))
+                .cloned()
+                .map(Seen::unpack)
+                .transpose()?,
+            tenant: Err("the pair is not in the config, so its tenant is not known".into()),
+            settings,
+            in_super,
+        })
+    }
+
+    pub(super) fn tenant(&self) -> Result<(&Tenant, Records<'_>), String> {
+        let tenant = self.tenant.as_ref()?;
+        let records =
+            Records::of(self.settings.key.as_str(), &tenant.system, self.system_copy.as_ref(), &self.super_uid);
+        Ok((tenant, Records { has_copies: self.namespaces().next().is_some(), ..records }))
+    }
+
+    /// The tenant, if the pair is not held.
+    pub(super) fn own_tenant(&self) -> Result<&Tenant, String> {
+        let (tenant, records) = self.tenant()?;
+        records
+            .check()
+            .map(|()| tenant)
+            .map_err(|hold| format!("the whole pair is held: {}", hold.explain(self.settings)))
+    }
+
+    pub(super) fn namespaces(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.everyones(&NAMESPACES)
+    }
+
+    /// Copies and foreign objects alike.
+    pub(super) fn everyones(&self, resource: &Resource) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
+        all(&self.in_super, resource)
+    }
+
+    pub(super) fn in_super(&self, resource: &Resource, key: &Key) -> Option<&Arc<Object>> {
+        get(&self.in_super, resource, key)
+    }
+
+    pub(super) fn copies(&self, resource: &Resource) -> impl Iterator<Item = (&Arc<Object>, &Marks)> + use<'_> {
+        self.everyones(resource).filter_map(|copy| {
+            let marks = copy.summary.marks.as_ref().filter(|_| copy.summary.is_marked(self.settings.key.as_str()))?;
+            (self.settings.key.namespace(&marks.namespace) == copy.key.namespace()).then_some((copy, marks))
+        })
+    }
+}

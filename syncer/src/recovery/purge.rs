@@ -1,0 +1,153 @@
+//! `sublet purge`: removes one held copy, or all of a pair's.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::{
+    Keep, Plan, Target,
+    adopt::strays,
+    inventory::{Inventory, Tenant, unpack},
+    patch,
+};
+use crate::{
+    kinds::{claim, namespace::SYSTEM},
+    plan::{
+        Object, Side,
+        identity::{self, PURGING},
+        marks,
+    },
+    resources::{CLAIMS, CONFIG_MAPS, NAMESPACES, NODES, PODS, SECRETS, SERVICE_ACCOUNTS, STORAGE_CLASSES, VOLUMES},
+};
+
+const HOLD: u8 = 0;
+const STOP_PODS: u8 = 1;
+const DELETE_CONTENTS: u8 = 2;
+const DELETE_NAMESPACES: u8 = 3;
+const CLEAN_TENANT: u8 = 4;
+const FORGET_IN_TENANT: u8 = 5;
+const FORGET_IN_SUPER: u8 = 6;
+const WITH_DATA: &str = ", and with it its data, unless super retains the volume";
+
+/// `original` is from a live read of the target's name.
+pub(super) fn copy(inventory: &Inventory<'_>, target: &Target, original: Option<&Object>) -> Result<Plan, String> {
+    let tenant = inventory.own_tenant()?;
+    let key = inventory.settings.copy_key(&target.resource.kind, &target.key);
+    let mut plan = Plan::default();
+    let Some((copy, marks)) = inventory.copies(target.resource).find(|(copy, _)| copy.key == key) else {
+        plan.notes.push(format!("{target} has no copy in super."));
+        return Ok(plan);
+    };
+    if original.is_some_and(|original| original.uid == marks.uid) {
+        return Err(format!(
+            "the copy of {target} is not held: its original exists. Delete that in the tenant instead"
+        ));
+    }
+    let note = if target.is_claim() { WITH_DATA } else { "" };
+    plan.delete(DELETE_CONTENTS, Side::Super, target.resource, copy, &format!(" (UID {}){note}", copy.uid));
+    let mut beside = strays(inventory, tenant);
+    beside.retain(|stray| stray.key.namespace() == target.key.namespace() && stray.copy.uid != copy.uid);
+    if target.is_claim() && beside.iter().all(|stray| *stray.resource != CLAIMS) {
+        let follows = |stray: &super::adopt::Stray<'_>| {
+            format!("The next patrol then deletes {} {}.", stray.resource.kind, stray.copy.key)
+        };
+        plan.notes.extend(beside.iter().map(follows));
+    }
+    Ok(plan)
+}
+
+pub(super) fn pair(inventory: &Inventory<'_>, keep: Keep) -> Result<Plan, String> {
+    let mut plan = Plan::default();
+    let tenant = match inventory.tenant() {
+        Ok((tenant, records)) if records.name_this_tenant() => Some(tenant),
+        Ok((_, records)) if records.are_missing() && !records.has_copies => None,
+        Ok(_) => {
+            plan.notes.push(
+                "The tenant in the config is not the one that the copies came from, and is left as it is.".into(),
+            );
+            None
+        }
+        Err(why) if keep == Keep::Copies => {
+            return Err(format!("{why}; with --keep-copies there is nothing else to do"));
+        }
+        Err(why) => {
+            plan.notes.push(format!("Only super is cleaned, as {why}."));
+            None
+        }
+    };
+    let own_copy = inventory.system_copy.as_ref().filter(|copy| inventory.settings.owns(copy, SYSTEM).is_some());
+    let records = [(Side::Super, own_copy), (Side::Tenant, tenant.map(|tenant| &tenant.system))];
+    // One mark holds the pair. The tenant's is only needed if super has no record, and would go with the tenant's own.
+    if let Some((side, record)) = records.into_iter().find_map(|(side, record)| Some((side, record?)))
+        && marks::annotation(&record.json, PURGING).is_none()
+    {
+        plan.order(HOLD, side, Some(identity::annotate(record, &json!({PURGING: "true"}))), "hold the pair");
+    }
+    let keeps_any = keep == Keep::Copies || remove_copies(&mut plan, inventory, keep);
+    if let Some(tenant) = tenant {
+        clean(&mut plan, inventory, tenant)?;
+    }
+    if let Some(record) = own_copy.filter(|_| !keeps_any) {
+        plan.delete(FORGET_IN_SUPER, Side::Super, &NAMESPACES, record, "");
+    }
+    Ok(plan)
+}
+
+/// Returns whether any namespace stays.
+fn remove_copies(plan: &mut Plan, inventory: &Inventory<'_>, keep: Keep) -> bool {
+    let own_claims: BTreeSet<_> = inventory.copies(&CLAIMS).map(|(copy, _)| &copy.key).collect();
+    let stays = |claim: &&std::sync::Arc<Object>| keep == Keep::Volumes || !own_claims.contains(&claim.key);
+    let kept: BTreeSet<_> = inventory.everyones(&CLAIMS).filter(stays).map(|claim| claim.key.namespace()).collect();
+    for (pod, _) in inventory.copies(&PODS) {
+        plan.delete(STOP_PODS, Side::Super, &PODS, pod, "");
+    }
+    for (claim, _) in inventory.copies(&CLAIMS).filter(|_| keep == Keep::Nothing) {
+        plan.delete(DELETE_CONTENTS, Side::Super, &CLAIMS, claim, WITH_DATA);
+    }
+    let record = inventory.settings.namespace_key(SYSTEM);
+    for resource in [&CONFIG_MAPS, &SECRETS, &SERVICE_ACCOUNTS] {
+        for (copy, marks) in inventory.copies(resource) {
+            let namespace = copy.key.namespace();
+            let outlived = kept.contains(namespace) || (!kept.is_empty() && namespace == record.name());
+            let may_unlock =
+                keep == Keep::Volumes && *resource == SECRETS && marks.owner.is_none() && kept.contains(namespace);
+            if outlived && !may_unlock {
+                plan.delete(DELETE_CONTENTS, Side::Super, resource, copy, "");
+            }
+        }
+    }
+    for namespace in inventory.namespaces() {
+        if kept.contains(namespace.key.name()) {
+            plan.notes.push(format!("Namespace {} stays in super, for the claims in it.", namespace.key));
+        } else if namespace.key != record {
+            plan.delete(DELETE_NAMESPACES, Side::Super, &NAMESPACES, namespace, ", with all that is in it");
+        }
+    }
+    !kept.is_empty()
+}
+
+fn clean(plan: &mut Plan, inventory: &Inventory<'_>, tenant: &Tenant) -> Result<(), String> {
+    for original in tenant.all(&CLAIMS) {
+        if let Some(change) = claim::finalizer_patch(&unpack(original)?.json, false) {
+            let text = format!("take Sublet's finalizer off PersistentVolumeClaim {}", original.key);
+            plan.order(CLEAN_TENANT, Side::Tenant, Some(patch(&CLAIMS, original, change)), &text);
+        }
+    }
+    // A stand-in volume goes on terminating for as long as its claim is there, so nothing waits for these.
+    for resource in [&VOLUMES, &STORAGE_CLASSES, &NODES] {
+        let own = tenant.all(resource).filter(|object| object.summary.is_marked(inventory.settings.key.as_str()));
+        for object in own.filter(|object| !object.terminating) {
+            let note = if *resource == NODES { "; the tenant then deletes the pods that name it" } else { "" };
+            plan.delete(CLEAN_TENANT, Side::Tenant, resource, object, note);
+        }
+    }
+    if inventory.tenant()?.1.in_tenant.is_some() {
+        plan.order(
+            FORGET_IN_TENANT,
+            Side::Tenant,
+            Some(identity::record_in_tenant(&tenant.system, None)),
+            "remove the record of its super",
+        );
+    }
+    Ok(())
+}
