@@ -76,7 +76,7 @@ async fn patrol(config: &Config, dry_run: bool, output: Format) -> Result<bool> 
     match output {
         Format::Text => report::patrols(&mut stdout(), &reports, &unpaired)?,
         Format::Json => {
-            writeln!(stdout(), "{:#}", serde_json::json!({"dryRun": dry_run, "pairs": reports, "unpaired": unpaired}))?
+            writeln!(stdout(), "{:#}", serde_json::json!({"dryRun": dry_run, "pairs": reports, "unpaired": unpaired}))?;
         }
     }
     Ok(reports.iter().all(|report| report.result == PatrolResult::Ok))

@@ -94,6 +94,13 @@ fn a_pair_can_switch_heartbeats_off() {
     let rig = Rig::start(Setup { pair: json!({"heartbeat": false}), tenant: unmonitored, ..Setup::default() });
     let space = rig.space();
     space.run(pod("web", json!({})));
+    let template = json!({"metadata": {"labels": {"app": "agent"}}, "spec": pod("", json!({}))["spec"]});
+    let spec = json!({"selector": {"matchLabels": {"app": "agent"}}, "template": template});
+    let daemon_sets = format!("apps:{}", space.up("daemonsets"));
+    space.tenant.create(&daemon_sets, &json!({"metadata": {"name": "agent"}, "spec": spec})).unwrap();
+    eventually("a DaemonSet", || {
+        same(&space.tenant.get(&format!("{daemon_sets}/agent"))?["status"]["numberReady"], &1)
+    });
     consistently("a Ready pod and no Lease", Duration::from_secs(12), || {
         same(&space.tenant.list("coordination.k8s.io:kube-node-lease/leases")?.len(), &0)?;
         space.is_ready("web")

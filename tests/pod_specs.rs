@@ -171,3 +171,15 @@ fn a_pod_runs_once_whether_the_tenants_scheduler_binds_it_before_or_after_super_
         assert_eq!(rig.super_.nodes.starts(uid(&original)), 1);
     }
 }
+
+#[test]
+fn a_huge_pod_or_an_impossible_reference_stops_nothing() {
+    let space = space();
+    // Super writes each of these as six bytes, in a watch that all pairs share.
+    let huge = json!({"containers": [{"name": "app", "image": "app:1", "args": ["<".repeat(1_450_000)]}]});
+    space.run(pod("huge", huge));
+    space.run(pod("web", json!({"imagePullSecrets": [{"name": "kube-system/registry"}]})));
+    space.delete("pods/huge");
+    settles("the huge pod to go", || gone(&space.tenant, &space.up("pods/huge")));
+    assert!(!SHARED.sublet().log().contains("over the limit"));
+}

@@ -115,3 +115,17 @@ fn a_fight_over_one_of_the_tenants_keys_backs_off_and_is_reported() {
         same(&json!([annotations["owner"], annotations["own"]]), &json!(["tenant", "kept"]))
     });
 }
+
+#[test]
+fn an_ephemeral_container_that_super_refuses_does_not_hold_up_the_next() {
+    let space = space();
+    space.run(pod("web", json!({})));
+    for (name, privileged) in [("root", true), ("plain", false)] {
+        let container = json!({"name": name, "image": "debug", "securityContext": {"privileged": privileged}});
+        space.edit("pods/web/ephemeralcontainers", json!({"spec": {"ephemeralContainers": [container]}}));
+    }
+    settles("one refusal and one container", || {
+        ensure!(space.warning("web", "SyncRefused")?.contains("privileged"));
+        same(&space.original("pods/web")?["status"]["ephemeralContainerStatuses"][0]["name"], "plain")
+    });
+}

@@ -28,7 +28,8 @@ use crate::{
     client::{Call, within},
 };
 
-const MAX_EVENT_MIB: usize = 8;
+/// A request may have 3 MiB, and the server writes `<` as six bytes. No object that it accepts may stop a watch.
+const MAX_EVENT_MIB: usize = 32;
 const WATCH_SECONDS: std::ops::Range<u64> = 240..360;
 /// How long a server may overrun the end of a watch.
 const OVERRUN: Duration = Duration::from_secs(5);

@@ -79,7 +79,8 @@ pub(crate) fn read(path: &Path) -> Result<File, Error> {
     let bytes = read_capped(path).map_err(|error| Error::new(path, None, error.to_string()))?;
     let mut documents = serde_saphyr::from_slice_multiple::<File>(&bytes).map_err(|error| {
         let line = error.location().map(|place| place.line());
-        Error::new(path, line, error.without_snippet().render_with_formatter(&UserMessageFormatter))
+        let message = error.without_snippet().render_with_formatter(&UserMessageFormatter);
+        Error::new(path, line, message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem))
     })?;
     if let Some(second) = documents.get(1) {
         let line = Some(second.version.referenced.line());

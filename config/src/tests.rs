@@ -88,6 +88,7 @@ fn a_mistake_is_named_with_its_file_and_line() {
     ] {
         let error = load(&text).unwrap_err();
         assert!(error.starts_with(&format!("sublet.yaml:{line}: ")) && error.contains(expected), "{error}");
+        assert!(!error.contains(", column"), "{error}");
     }
 }
 

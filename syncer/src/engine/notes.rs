@@ -9,8 +9,8 @@ use tokio::time::Instant;
 use super::track::Track;
 use crate::plan::{Direction, Finding, Item, Proof, Side};
 
-/// Steps in different directions, or through different subresources, fail and wait apart.
-pub(crate) type Line = (Direction, Option<&'static str>);
+/// Steps in different directions, through different subresources or for different parts fail and wait apart.
+pub(crate) type Line = (Direction, Option<&'static str>, usize);
 
 /// A version that a cache must reach before it is decided from again.
 #[derive(Debug, Clone)]

@@ -42,7 +42,7 @@ enum Last {
         write: Fingerprint,
         tried: Instant,
         patrols: u32,
-        due: bool,
+        due: Instant,
         over_quota: bool,
     },
 }
@@ -72,9 +72,7 @@ impl Track {
             Last::Failed { not_before, .. } if now < not_before => Turn::Later(not_before),
             Last::Applied { write, not_before, .. } if write == next && now < not_before => Turn::Fighting(not_before),
             Last::Inert(write) if write == next => Turn::Skip,
-            Last::Dropped { write, tried, due: false, .. } if write == next && now < tried + HOURLY => {
-                Turn::Later(tried + HOURLY)
-            }
+            Last::Dropped { write, due, .. } if write == next && now < due => Turn::Later(due),
             _ => Turn::Go,
         }
     }
@@ -121,7 +119,7 @@ impl Track {
                     write: next,
                     tried: now,
                     patrols,
-                    due: false,
+                    due: now + HOURLY,
                     over_quota: class == Class::OverQuota,
                 };
                 return Some(SyncResult::Dropped);
@@ -163,17 +161,24 @@ impl Track {
 
     /// Counts a patrol. Dropped work is due at the 1st, 2nd, 4th and so on.
     pub(crate) fn patrolled(&mut self) {
-        if let Last::Dropped { patrols, due, .. } = &mut self.last {
+        if let Last::Dropped { patrols, due, tried, .. } = &mut self.last {
             *patrols = patrols.saturating_add(1);
-            *due |= patrols.is_power_of_two();
+            if patrols.is_power_of_two() {
+                *due = *tried;
+            }
         }
     }
 
-    /// Returns whether this was waiting for quota.
-    pub(crate) fn quota_freed(&mut self) -> bool {
-        let Last::Dropped { due, over_quota: true, .. } = &mut self.last else { return false };
-        *due = true;
-        true
+    /// When work that was over quota was last tried.
+    pub(crate) fn over_quota_since(&self) -> Option<Instant> {
+        if let Last::Dropped { tried, over_quota: true, .. } = self.last { Some(tried) } else { None }
+    }
+
+    /// Has work that was over quota tried by `latest`. Returns when it is due.
+    pub(crate) fn quota_freed(&mut self, latest: Instant) -> Option<Instant> {
+        let Last::Dropped { due, over_quota: true, .. } = &mut self.last else { return None };
+        *due = latest.min(*due);
+        Some(*due)
     }
 
     /// Notes that there is no such work now. Returns whether anything is still worth remembering.
@@ -217,10 +222,10 @@ mod tests {
             track.turn(1, now) == Turn::Go && fail(&mut track, Class::Refused, now).is_some()
         });
         assert_eq!(tries.collect::<Vec<_>>(), [1, 2, 4, 8, 16]);
-        assert!(!track.quota_freed());
+        assert_eq!(track.quota_freed(now), None);
         assert_eq!((track.turn(2, now), track.turn(1, now + HOURLY)), (Turn::Go, Turn::Go));
         fail(&mut track, Class::OverQuota, now);
-        assert!(track.quota_freed() && track.turn(1, now) == Turn::Go);
+        assert!(track.quota_freed(now).is_some() && track.turn(1, now) == Turn::Go);
     }
 
     #[test]

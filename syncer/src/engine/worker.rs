@@ -32,7 +32,7 @@ use crate::{
 const CACHE_DEADLINE: Duration = Duration::from_secs(5);
 const RETELL_AFTER: Duration = Duration::from_secs(30);
 /// The line of a pass that failed before it had steps.
-const READING: Line = (Direction::Down, Some("read"));
+const READING: Line = (Direction::Down, Some("read"), 0);
 
 /// Hands out the pair's items for as long as its gate is open.
 pub(crate) async fn dispatch(pair: &Arc<Pair>, workers: &TaskTracker) -> Infallible {
@@ -65,13 +65,11 @@ pub(crate) async fn survive<T>(work: impl Future<Output = T>) -> Option<T> {
 }
 
 pub(crate) fn line(step: &Step) -> Line {
-    match &step.action {
-        Action::Write { write, .. } => match write.verb {
-            Verb::Patch { subresource, .. } => (step.direction, subresource),
-            _ => (step.direction, None),
-        },
-        _ => (step.direction, None),
-    }
+    let subresource = match &step.action {
+        Action::Write { write, .. } if let Verb::Patch { subresource, .. } = write.verb => subresource,
+        _ => None,
+    };
+    (step.direction, subresource, step.part)
 }
 
 pub(crate) fn fingerprint(step: &Step) -> Fingerprint {

@@ -1,5 +1,7 @@
 //! Turns a step into requests.
 
+use std::time::Duration;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -15,6 +17,8 @@ use crate::{
 };
 
 const READS_AT_ONCE: usize = 4;
+/// The pauses in which a cache may show what a live read has seen.
+const CATCH_UP_MILLIS: [u64; 7] = [2, 8, 30, 100, 300, 600, 0];
 
 pub(super) enum Outcome {
     /// With the version that the cache will show it at, unless it changed nothing.
@@ -62,7 +66,7 @@ pub(crate) fn version_of(reply: &[u8]) -> Option<u64> {
 impl Pair {
     pub(super) async fn perform(&self, step: &Step) -> Outcome {
         let written = match &step.action {
-            Action::Write { side, write, guard } => match self.check(*side, guard.as_ref()).await {
+            Action::Write { side, write, guard } => match self.check(*side, guard.as_deref()).await {
                 Ok(()) => self.apply(*side, write, &step.why).await,
                 Err(outcome) => Err(outcome),
             },
@@ -89,15 +93,23 @@ impl Pair {
     }
 
     async fn is_current(&self, (side, resource, key, version): &Cached) -> Result<(), Outcome> {
-        if self.read_at(*side, resource, key).await?.map(|live| live.version) == *version {
+        let live = match self.read_at(*side, resource, key).await {
+            // A pod may refer to a name that no object can have.
+            Err(Error::BadName) => None,
+            read => read?,
+        };
+        if live.map(|live| live.version) == *version {
             return Ok(());
         }
-        // Most often the event is on its way. If it is not, nothing else would notice before the next patrol.
-        if let Some(cache) = self.cache(*side, resource)
-            && cache.get(key).map(|cached| cached.version) == *version
-        {
-            cache.watch().refill_if_behind().await?;
+        let Some(cache) = self.cache(*side, resource) else { return Err(Outcome::Again) };
+        for pause in CATCH_UP_MILLIS {
+            if cache.get(key).map(|cached| cached.version) != *version {
+                return Err(Outcome::Again);
+            }
+            tokio::time::sleep(Duration::from_millis(pause)).await;
         }
+        // The event is not on its way, and nothing else would notice before the next patrol.
+        cache.watch().refill_if_behind().await?;
         Err(Outcome::Again)
     }
 

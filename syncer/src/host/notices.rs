@@ -28,10 +28,9 @@ impl Host {
         let namespaces = self.caches.iter().filter(|cache| *cache.watch().resource() == NAMESPACES);
         let mut counts = BTreeMap::<_, usize>::new();
         for namespace in namespaces.flat_map(|cache| cache.starting_with("")) {
-            let key = namespace.summary.marks.as_ref().map(|marks| &marks.cluster);
-            let names_it = |key: &&Box<str>| {
-                sublet_config::PairKey::candidates(namespace.key.name()).any(|start| *start == ***key)
-            };
+            let key = namespace.summary.marks.as_ref().map(|marks| &*marks.cluster);
+            let names_it =
+                |key: &&str| sublet_config::PairKey::candidates(namespace.key.name()).any(|start| start == *key);
             if let Some(key) = key.filter(names_it).filter(|key| !self.pairs.contains_key(*key)) {
                 *counts.entry(key.to_string()).or_default() += 1;
             }

@@ -186,7 +186,7 @@ fn issue(case: &Case<'_>, pod: &Seen) -> Decision {
     } else {
         let secret = Write { resource: SECRETS.clone(), key: case.copy_key.clone(), verb };
         let order = TokenOrder { account: account.key, requests: requests.into_iter().collect(), secret };
-        Step::other(Action::IssueTokens(order), why.into())
+        Step::other(Action::IssueTokens(Box::new(order)), why.into())
     };
     Step { finding, ..step }.into()
 }

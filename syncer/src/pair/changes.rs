@@ -1,17 +1,21 @@
 //! From a change in a cache to the items that it concerns.
 
-use std::{collections::HashMap, sync::atomic::Ordering};
+use std::{collections::HashMap, sync::atomic::Ordering, time::Duration};
 
 use parking_lot::Mutex;
 use sublet_cluster::{Change, Key, Resource};
+use tokio::time::Instant;
 
 use super::Pair;
 use crate::{
-    engine::queue::Priority,
+    engine::{queue::Priority, track::Track},
     kinds::{Kind, namespace::SYSTEM, node},
     plan::{Direction, Gone, Item, Object, Side, View, marks::Summary},
     resources::{NAMESPACES, NODES, PODS},
 };
+
+/// However often quota comes free, a long line of refused objects is tried at this pace, longest wait first.
+const QUOTA_TRIES_APART: Duration = Duration::from_millis(50);
 
 /// How many pods name each node, on each side.
 #[derive(Default)]
@@ -128,10 +132,17 @@ impl Pair {
     pub(crate) fn quota_freed(&self, namespace: &Key) {
         let Some(copy) = self.object(Side::Super, &NAMESPACES, namespace) else { return };
         let Some(namespace) = self.tenants_name_for(namespace.name(), &copy) else { return };
+        let mut refused = Vec::new();
         self.notes.each(|item, note| {
-            if *item.key.namespace() == *namespace && note.tracks.iter_mut().any(|(_, track)| track.quota_freed()) {
-                self.queue.push(item, Direction::Down, Priority::Background);
-            }
+            let tried = note.tracks.iter().find_map(|(_, track)| track.over_quota_since());
+            refused.extend(tried.filter(|_| *item.key.namespace() == *namespace).map(|tried| (tried, item.clone())));
         });
+        refused.sort();
+        let now = Instant::now();
+        for ((_, item), place) in refused.iter().zip(0..) {
+            let freed = |(_, track): &mut (_, Track)| track.quota_freed(now + QUOTA_TRIES_APART * place);
+            let due = self.notes.with(item, |note| note.tracks.iter_mut().find_map(freed));
+            self.queue.set_alarm(item, Direction::Down, due);
+        }
     }
 }

@@ -58,17 +58,19 @@ pub(crate) struct Step {
     /// A wait that leaves it empty is never reported, because another item reports it.
     pub why: String,
     pub action: Action,
+    /// Tells apart steps that are otherwise alike, so that one's refusal is not taken for another's.
+    pub part: usize,
 }
 
 #[derive(Debug)]
 pub(crate) enum Action {
     Write {
         side: Side,
-        write: Write,
-        guard: Option<Guard>,
+        write: Box<Write>,
+        guard: Option<Box<Guard>>,
     },
     /// Asks the tenant for tokens, and writes them to a Secret in super.
-    IssueTokens(TokenOrder),
+    IssueTokens(Box<TokenOrder>),
     /// Hands the item to the patroller, for a live read (rules 3 and 5).
     Confirm(Doubt),
     /// Sleeps until that item has an event; or, with none, until this one has.
@@ -117,9 +119,12 @@ pub(crate) struct TokenOrder {
 
 impl Step {
     pub(crate) fn write(side: Side, resource: &Resource, key: &Key, verb: Verb, why: impl Into<String>) -> Self {
-        let action =
-            Action::Write { side, write: Write { resource: resource.clone(), key: key.clone(), verb }, guard: None };
-        Self { direction: Direction::toward(side), finding: Some(Finding::Drift), why: why.into(), action }
+        let action = Action::Write {
+            side,
+            write: Box::new(Write { resource: resource.clone(), key: key.clone(), verb }),
+            guard: None,
+        };
+        Self { direction: Direction::toward(side), finding: Some(Finding::Drift), why: why.into(), action, part: 0 }
     }
 
     pub(crate) fn patch(
@@ -156,7 +161,7 @@ impl Step {
     }
 
     pub(crate) fn other(action: Action, why: String) -> Self {
-        Self { direction: Direction::Down, finding: None, why, action }
+        Self { direction: Direction::Down, finding: None, why, action, part: 0 }
     }
 
     pub(crate) fn found(self, finding: Finding) -> Self {
@@ -169,14 +174,16 @@ impl Step {
 
     pub(crate) fn guarded(mut self, by: Guard) -> Self {
         if let Action::Write { guard, .. } = &mut self.action {
-            *guard = Some(by);
+            *guard = Some(Box::new(by));
         }
         self
     }
 
     /// Makes a delete fail if the object has changed since `version`.
     pub(crate) fn only_at(mut self, at: u64) -> Self {
-        if let Action::Write { write: Write { verb: Verb::Delete { version, .. }, .. }, .. } = &mut self.action {
+        if let Action::Write { write, .. } = &mut self.action
+            && let Verb::Delete { version, .. } = &mut write.verb
+        {
             *version = Some(at);
         }
         self

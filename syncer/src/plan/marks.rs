@@ -19,6 +19,9 @@ pub(crate) const OWNER: &str = "tenancy.x-k8s.io/owner";
 /// The kind of the original's controller, where that matters in super.
 pub(crate) const CONTROLLER: &str = "tenancy.x-k8s.io/controller";
 
+/// On a tenant's pod: super chose its node, and the tenant did not.
+pub(crate) const BOUND: &str = "tenancy.x-k8s.io/bound";
+
 /// Keys that describe the original alone.
 const STAY_IN_TENANT: [&str; 2] = ["kubectl.kubernetes.io/last-applied-configuration", "kubernetes.io/config.mirror"];
 

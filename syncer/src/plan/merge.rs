@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::{
-    json::{diff, entries},
+    json::{diff, entries, retain},
     marks,
 };
 
@@ -101,7 +101,9 @@ fn patch_at(path: &str, wanted: &Value, have: &Value, sent: &Record) -> Option<V
         return if is_supers { None } else { diff(have, wanted) };
     };
     if wanted.as_object().is_some_and(|fields| fields.len() > MAX_RECORDED_KEYS) || sent.contains(&whole(path)) {
-        return diff(have, wanted);
+        let mut compared = have.clone();
+        retain(&mut compared, |key| wanted.get(key).is_some() || !marks::is_sublets(key));
+        return diff(&compared, wanted);
     }
     let unwanted = have_fields.keys().filter(|key| wanted.get(key).is_none());
     let changes: Map<_, _> = (entries(wanted).map(|(key, _)| key).chain(unwanted))
@@ -157,6 +159,15 @@ mod tests {
         assert!(marks::annotation(&copy, SENT).unwrap().len() < 20);
         sync(&mut copy, &data(3));
         assert_eq!(copy["data"], data(3)["data"]);
+    }
+
+    #[test]
+    fn a_huge_map_keeps_the_marks_that_are_added_as_it_is_sent() {
+        let annotations: Map<_, _> = (0..2000).map(|n| (n.to_string(), json!("v"))).collect();
+        let wanted = recorded(json!({"metadata": {"annotations": annotations}}));
+        let mut copy = wanted.clone();
+        marks::annotate(&mut copy, marks::VERSION, "5");
+        assert_eq!(patch(&wanted, &copy), None);
     }
 
     fn random_object(random: &mut fastrand::Rng, depth: u32) -> Value {

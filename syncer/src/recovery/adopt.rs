@@ -121,7 +121,7 @@ fn adopt(plan: &mut Plan, stray: &Stray<'_>) -> Result<(), String> {
             return Err(format!("{kind} {key} is being deleted in the tenant; try again once it is gone"));
         }
         Some(_) if !is_claim => {
-            plan.notes.push(format!("The content of the tenant's {kind} {key} will replace that of its copy."))
+            plan.notes.push(format!("The content of the tenant's {kind} {key} will replace that of its copy."));
         }
         Some(_) => {}
         None => {

@@ -11,7 +11,7 @@ use sublet_config::digest;
 use super::{account, references::CONTAINERS};
 use crate::plan::{
     Settings,
-    json::{entries, text, visit},
+    json::{entries, take, text, visit},
     marks,
 };
 
@@ -45,7 +45,11 @@ fn tenants_value(path: &str, original: &Value, settings: &Settings) -> Option<St
     let field = path.strip_prefix("metadata.")?;
     match field.strip_suffix("']").and_then(|rest| rest.split_once("['")) {
         Some((map, key)) => (!marks::goes_down(key)).then(|| text(&original["metadata"][map][key]).to_owned()),
-        None => matches!(field, "labels" | "annotations").then(|| as_file(&original["metadata"][field])),
+        None => matches!(field, "labels" | "annotations").then(|| {
+            let mut map = original["metadata"][field].clone();
+            take(&mut map, marks::BOUND);
+            as_file(&map)
+        }),
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{
         Cached, Case, Decision, Doubt, Finding, Guard, Seen, Side, Step,
         json::{items, set, text},
         lifecycle::{self, Stage},
+        marks,
     },
     policy,
     resources::{CLAIMS, NODES, PODS},
@@ -172,7 +173,8 @@ fn downward(case: &Case<'_>, original: &Seen, copy: &Seen) -> Vec<Step> {
     if copy.terminating {
         return vec![lifecycle::wait_until_gone(copy)];
     }
-    if spec::awaits_other_scheduler(&copy.json) && node_of(&original.json).is_some() && !is_started(&original.json) {
+    let tenant_chose = node_of(&original.json).is_some() && marks::annotation(&original.json, marks::BOUND).is_none();
+    if spec::awaits_other_scheduler(&copy.json) && tenant_chose && !is_started(&original.json) {
         let why = "the tenant's own scheduler chose a node, so the unscheduled copy is replaced";
         return vec![Step::delete(Side::Super, &PODS, copy, None, why).only_at(copy.version)];
     }
@@ -211,8 +213,10 @@ fn bind(case: &Case<'_>, original: &Seen, node: &str) -> Step {
     if case.view.object(Side::Tenant, &NODES, &Key::global(node)).is_none() && !spec::is_daemon(&original.json) {
         return Step::wait_for(node::item(node)).found(Finding::Drift);
     }
-    let metadata =
-        json!({"name": original.key.name(), "uid": original.uid, "resourceVersion": original.version.to_string()});
+    let metadata = json!({
+        "name": original.key.name(), "uid": original.uid, "resourceVersion": original.version.to_string(),
+        "annotations": {marks::BOUND: "true"},
+    });
     let body =
         json!({"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"kind": "Node", "name": node}});
     Step::write(Side::Tenant, &PODS, &original.key, Verb::Post { subresource: "binding", body }, "its copy has a node")

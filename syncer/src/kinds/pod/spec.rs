@@ -47,9 +47,13 @@ pub(super) fn translate(case: &Case<'_>, pod: &Seen) -> Translated {
     set(&mut spec, "automountServiceAccountToken", false);
     set(&mut spec, "enableServiceLinks", false);
     take(&mut spec, "nodeName");
-    if let Some(node) = node_of(&pod.json) {
-        take(&mut spec, "schedulerName");
-        require_node(&mut spec, node);
+    match node_of(&pod.json) {
+        Some(node) if marks::annotation(&pod.json, marks::BOUND).is_some() => prefer_node(&mut spec, node),
+        Some(node) => {
+            take(&mut spec, "schedulerName");
+            require_node(&mut spec, node);
+        }
+        None => {}
     }
     confine_selectors(&mut spec, case.settings);
     let uses = references::rewrite(&mut spec, pod, case.settings);
@@ -66,8 +70,18 @@ fn require_node(spec: &mut Value, node: &str) {
         *terms = json!([{}]);
     }
     visit(terms, "*", &mut |term| {
-        push(at(term, &["matchFields"]), json!({"key": "metadata.name", "operator": "In", "values": [node]}));
+        push(at(term, &["matchFields"]), named(node));
     });
+}
+
+/// For a copy that was lost before it started. Super may be draining the node that it chose before.
+fn prefer_node(spec: &mut Value, node: &str) {
+    let terms = at(spec, &["affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"]);
+    push(terms, json!({"weight": 100, "preference": {"matchFields": [named(node)]}}));
+}
+
+fn named(node: &str) -> Value {
+    json!({"key": "metadata.name", "operator": "In", "values": [node]})
 }
 
 fn confine_selectors(spec: &mut Value, settings: &Settings) {

@@ -130,6 +130,17 @@ fn a_chosen_node_becomes_affinity_and_selectors_stay_inside_the_tenant() {
 }
 
 #[test]
+fn a_node_that_super_chose_is_only_preferred_by_the_next_copy() {
+    let bound =
+        with(pod(json!({"nodeName": "n1"})), json!({"metadata": {"annotations": {"tenancy.x-k8s.io/bound": "true"}}}));
+    let affinity = copy(&bound)["spec"]["affinity"]["nodeAffinity"].take();
+    assert_eq!(
+        affinity.as_object().unwrap().keys().collect::<Vec<_>>(),
+        ["preferredDuringSchedulingIgnoredDuringExecution"]
+    );
+}
+
+#[test]
 fn an_image_that_admission_rewrote_stays_and_one_edited_in_super_is_put_back() {
     let original = pod(json!({}));
     let image = |pod: &Value, image: &str, generation: i64| {

@@ -18,6 +18,7 @@ use crate::{
 
 /// `<the copy's generation when images were last sent>/<record of values>`.
 const SENT_SPEC: &str = "tenancy.x-k8s.io/sent-spec";
+const MAX_PENDING_EPHEMERAL: usize = 32;
 const RESIZABLE: [&str; 2] = ["initContainers", "containers"];
 
 fn fact(what: &str, name: &Value, value: &Value) -> String {
@@ -63,23 +64,23 @@ pub(super) fn steps(case: &Case<'_>, original: &Seen, copy: &Seen) -> Vec<Step> 
     let via = |subresource, part: &str, changes: Option<Value>, why| {
         changes.map(|changes| Step::patch(Side::Super, &PODS, copy, Some(subresource), json!({part: changes}), why))
     };
-    [
-        patch.map(|patch| lifecycle::update(&PODS, original, copy, patch)),
-        via("ephemeralcontainers", "spec", ephemeral(&translated.spec, have), "it has a new ephemeral container"),
-        via("resize", "spec", diff(have, &edit.resized), "its resources changed"),
-        via("status", "status", status::gates(&original.json, &copy.json), "a readiness gate changed"),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    let added = ephemeral(&translated.spec, have).filter_map(|(part, changes)| {
+        Some(Step { part, ..via("ephemeralcontainers", "spec", Some(changes), "it has a new ephemeral container")? })
+    });
+    (patch.map(|patch| lifecycle::update(&PODS, original, copy, patch)).into_iter())
+        .chain(added)
+        .chain(via("resize", "spec", diff(have, &edit.resized), "its resources changed"))
+        .chain(via("status", "status", status::gates(&original.json, &copy.json), "a readiness gate changed"))
+        .collect()
 }
 
-fn ephemeral(wanted: &Value, have: &Value) -> Option<Value> {
+/// A change for each new one. None can be taken back, so one that super refuses must not hold up the next.
+fn ephemeral<'a>(wanted: &'a Value, have: &'a Value) -> impl Iterator<Item = (usize, Value)> {
     let have = &have["ephemeralContainers"];
-    let mut new =
-        items(&wanted["ephemeralContainers"]).iter().filter(|c| find(have, "name", &c["name"]).is_none()).peekable();
-    new.peek()?;
-    Some(json!({"ephemeralContainers": items(have).iter().chain(new).collect::<Vec<_>>()}))
+    let all = items(&wanted["ephemeralContainers"]).iter().enumerate();
+    all.filter(|(_, new)| find(have, "name", &new["name"]).is_none()).take(MAX_PENDING_EPHEMERAL).map(|(index, new)| {
+        (index, json!({"ephemeralContainers": items(have).iter().chain([new]).collect::<Vec<_>>()}))
+    })
 }
 
 /// The copy's spec with the tenant's changes applied.

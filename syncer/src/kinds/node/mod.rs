@@ -2,6 +2,8 @@
 //!
 //! This kind runs upward, so a case's `original` is the virtual node and its `copy` the real one.
 
+mod taints;
+
 use serde_json::{Map, Value, json};
 use sublet_cluster::{Key, Resource, Selector, Verb};
 
@@ -10,7 +12,7 @@ use crate::{
     permissions::Permission,
     plan::{
         Case, Decision, Doubt, Finding, Guard, Item, Object, Seen, Settings, Side, Step,
-        json::{diff, entries, find, items, set},
+        json::{at, diff, entries, items, set},
         marks, merge,
     },
     resources::{NODES, PODS},
@@ -44,10 +46,7 @@ pub(crate) fn is_virtual(node: &Object, settings: &Settings) -> bool {
 /// Whether a pod may be shown as Ready on this node. Until it is, the tenant would only mark the pod NotReady again.
 pub(super) fn shows_real_health(case: &Case<'_>, name: &str) -> bool {
     let node = |side| case.view.object(side, &NODES, &Key::global(name));
-    let is_ready = |node: &Object| {
-        let json = node.json().unwrap_or_default();
-        find(&json["status"]["conditions"], "type", &"Ready".into()).is_some_and(|ready| ready["status"] == "True")
-    };
+    let is_ready = |node: &Object| taints::is_ready(&node.json().unwrap_or_default());
     match (node(Side::Tenant), node(Side::Super)) {
         (Some(shown), Some(real)) => !is_virtual(&shown, case.settings) || is_ready(&shown) || !is_ready(&real),
         _ => true,
@@ -88,7 +87,7 @@ impl Kind for Nodes {
             (Some(shown), Some(real)) => update(case, shown, real),
             (Some(shown), None) if !runs_copies => Some(remove_gone(case, shown)),
             (None, Some(real)) if is_named => {
-                let mut node = metadata(case, real);
+                let mut node = content(case, real, &Value::Null);
                 set(&mut node, "status", status(&real.json["status"], &Value::Null));
                 let create = Step::write(Side::Tenant, &NODES, &real.key, Verb::Create(node), "a pod names the node");
                 Some(create.found(Finding::Missing))
@@ -129,17 +128,21 @@ fn update(case: &Case<'_>, shown: &Seen, real: &Seen) -> Option<Step> {
     if !changes.is_empty() {
         return Some(Step::patch(Side::Tenant, &NODES, shown, Some("status"), json!({"status": changes}), why));
     }
-    merge::patch(&metadata(case, real), &shown.json)
+    merge::patch(&content(case, real, &shown.json), &shown.json)
         .map(|patch| Step::patch(Side::Tenant, &NODES, shown, None, patch, why))
 }
 
-fn metadata(case: &Case<'_>, real: &Seen) -> Value {
+fn content(case: &Case<'_>, real: &Seen, shown: &Value) -> Value {
     let public = entries(&real.json["metadata"]["labels"]).filter(|(key, _)| LABELS.iter().any(|l| key.starts_with(l)));
     let labels: Map<_, _> =
         public.map(|(k, v)| (k.clone(), v.clone())).chain([(VIRTUAL.into(), "true".into())]).collect();
     let mut node = json!({"metadata": {"labels": labels}});
     marks::annotate(&mut node, marks::CLUSTER, case.settings.key.as_str());
+    if real.json["spec"]["unschedulable"] == true {
+        *at(&mut node, &["spec", "unschedulable"]) = true.into();
+    }
     merge::record(&mut node);
+    taints::show(&mut node, &real.json, shown);
     node
 }
 
