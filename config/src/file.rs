@@ -21,8 +21,12 @@ pub(crate) struct File {
     pub version: Text,
     pub listen: Option<Text>,
     pub supers: Spanned<BTreeMap<String, Spanned<Option<Super>>>>,
+    pub gateway: Option<Gateway>,
+    pub defaults: Option<Spanned<Pair>>,
     #[serde(default)]
-    pub pairs: Vec<Pair>,
+    pub profiles: BTreeMap<String, Spanned<Pair>>,
+    #[serde(default)]
+    pub pairs: Vec<Spanned<Pair>>,
     pub patrol: Option<Patrol>,
 }
 
@@ -34,6 +38,32 @@ pub(crate) struct Super {
     pub namespace: Option<Text>,
     pub qps: Option<Text>,
     pub reserved: Option<Reserved>,
+    pub dns: Option<Spanned<Dns>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Dns {
+    pub address: Option<Text>,
+    pub service: Option<Text>,
+    pub listen: Option<Text>,
+    #[serde(default)]
+    pub upstreams: Vec<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Gateway {
+    pub listen: Option<Text>,
+    pub address: Text,
+    pub tls: Option<Tls>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Tls {
+    pub certificate: Text,
+    pub key: Text,
 }
 
 #[derive(Deserialize)]
@@ -47,26 +77,35 @@ pub(crate) struct Reserved {
     pub service_accounts: Vec<Text>,
 }
 
+/// A pair, a profile or the defaults.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Pair {
-    pub name: Text,
+    pub name: Option<Text>,
     pub key: Option<Text>,
+    pub profile: Option<Text>,
     #[serde(rename = "super")]
     pub super_name: Option<Text>,
+    #[serde(default)]
     pub tenant: Tenant,
     pub weight: Option<Text>,
     pub pod_security: Option<PodSecurity>,
     pub heartbeat: Option<bool>,
+    pub service_range: Option<Text>,
+    pub cluster_domain: Option<Text>,
+    pub dns_service: Option<Text>,
     pub allow: Option<Allow>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Tenant {
-    pub kubeconfig: Text,
+    pub kubeconfig: Option<Text>,
     pub context: Option<Text>,
     pub qps: Option<Text>,
+    pub address: Option<Text>,
+    #[serde(rename = "clientCA")]
+    pub client_ca: Option<Text>,
 }
 
 #[derive(Deserialize)]

@@ -2,7 +2,7 @@ use std::{fmt, path::Path, sync::Arc};
 
 use kube::config::{Kubeconfig, KubeconfigError};
 
-use crate::file;
+use crate::{Address, file};
 
 /// Where an API server is, and how to sign in to it.
 #[derive(Clone)]
@@ -35,10 +35,13 @@ impl Credentials {
     /// The server's address, spelled one way.
     pub fn server(&self) -> String {
         let url = &self.0.cluster_url;
-        let scheme = url.scheme_str().unwrap_or_default();
-        let port = url.port_u16().unwrap_or(if scheme == "http" { 80 } else { 443 });
-        let host = url.host().unwrap_or_default().to_ascii_lowercase();
-        format!("{scheme}://{host}:{port}{}", url.path().trim_end_matches('/'))
+        format!("{}://{}{}", url.scheme_str().unwrap_or_default(), self.address(), url.path().trim_end_matches('/'))
+    }
+
+    pub(crate) fn address(&self) -> Address {
+        let url = &self.0.cluster_url;
+        let port = if url.scheme_str() == Some("http") { 80 } else { 443 };
+        url.authority().map_or(Address { host: String::new(), port }, |authority| Address::of(authority, port))
     }
 
     /// Tenants behind one ingress can share an address, and differ in TLS server name alone.

@@ -10,6 +10,7 @@ mod error;
 mod file;
 mod kubeconfig;
 mod names;
+mod network;
 mod reserved;
 #[cfg(test)]
 mod tests;
@@ -17,12 +18,14 @@ mod validate;
 
 use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, path::Path, time::Duration};
 
+pub use ipnet::IpNet;
 use serde::Deserialize;
 
 pub use crate::{
     error::Error,
     kubeconfig::Credentials,
     names::{PairKey, digest},
+    network::{Address, Dns, Gateway, NameServer, Tls},
     reserved::{Reserved, TOKEN_PREFIX},
 };
 
@@ -31,6 +34,7 @@ pub use crate::{
 #[non_exhaustive]
 pub struct Config {
     pub listen: SocketAddr,
+    pub gateway: Option<Gateway>,
     pub supers: Vec<Super>,
     pub pairs: Vec<Pair>,
     pub patrol_period: Duration,
@@ -40,6 +44,12 @@ impl Config {
     /// Reads the file and every kubeconfig that it names. No server is called.
     pub fn load(path: &Path) -> Result<Self, Error> {
         validate::config(path, &file::read(path)?)
+    }
+
+    /// Like [`Self::load`], with no pairs, for a process that is given no tenant's kubeconfig.
+    pub fn load_supers(path: &Path) -> Result<Self, Error> {
+        let file = file::read(path)?;
+        validate::config(path, &file::File { pairs: Vec::new(), ..file })
     }
 }
 
@@ -53,6 +63,9 @@ pub struct Super {
     pub namespace: String,
     pub qps: NonZeroU32,
     pub reserved: Reserved,
+    pub dns: Option<Dns>,
+    /// The process's gateway, which this super's virtual nodes name.
+    pub gateway: Option<Address>,
 }
 
 /// One tenant, and the super that serves it.
@@ -67,6 +80,15 @@ pub struct Pair {
     pub weight: NonZeroU32,
     pub pod_security: PodSecurity,
     pub heartbeat: bool,
+    /// Where its pods reach the tenant's API server.
+    pub api_address: Address,
+    /// What the API server's kubelet client certificate is verified against, in DER.
+    pub client_ca: Vec<Vec<u8>>,
+    /// The cluster IPs that its Services may keep in super.
+    pub service_range: Option<IpNet>,
+    pub cluster_domain: String,
+    /// The namespace and name of a DNS Service of the tenant's own.
+    pub dns_service: Option<(String, String)>,
     pub allow: Allow,
 }
 

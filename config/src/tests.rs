@@ -53,6 +53,18 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 }
 
 #[test]
+fn a_pairs_keys_win_over_its_profiles_and_those_over_the_defaults() {
+    let shared = "defaults: {weight: 2, heartbeat: false, tenant: {qps: 7}}\nprofiles: {gold: {weight: 3, podSecurity: restricted}}";
+    let pair =
+        load(&format!("{MINIMAL}    profile: gold\n    podSecurity: privileged\n{shared}")).unwrap().pairs.remove(0);
+    assert_eq!(
+        (pair.pod_security, pair.weight.get(), pair.heartbeat, pair.qps.get()),
+        (PodSecurity::Privileged, 3, false, 7)
+    );
+    assert_eq!(pair.api_address.to_string(), "a.test:443");
+}
+
+#[test]
 fn durations_are_gos() {
     for (text, millis) in [("1m30s", 90_000), ("1.5s", 1500), ("250ms", 250), ("1h", 3_600_000)] {
         let config = load(&format!("{MINIMAL}patrol: {{period: {text}}}")).unwrap();
@@ -69,6 +81,13 @@ fn a_mistake_is_named_with_its_file_and_line() {
         (format!("{MINIMAL}    weight: 0\n"), 9, "from 1 to 100"),
         (format!("{MINIMAL}    podSecurity: lax\n"), 9, "baseline"),
         (format!("{MINIMAL}    super: other\n"), 9, "expected one of main"),
+        (format!("{MINIMAL}    profile: gold\n"), 9, "`profiles`"),
+        (format!("{MINIMAL}    serviceRange: 10.96.0.0\n"), 9, "like 10.96.16.0/20"),
+        (format!("{MINIMAL}      address: a.test:99999\n"), 9, "perhaps a port"),
+        (format!("{MINIMAL}      clientCA: a.kubeconfig\n"), 9, "not PEM"),
+        (format!("{MINIMAL}defaults:\n  key: k\n"), 10, "only in a pair"),
+        (format!("{MINIMAL}gateway:\n  address: https://a.test\n"), 10, "host name or IP address"),
+        (MINIMAL.replace("pairs:", "    dns: {}\npairs:"), 5, "`address` and `service`"),
         (format!("{MINIMAL}listen: 8080\n"), 9, "address and port"),
         (format!("{MINIMAL}---\n{MINIMAL}"), 10, "expected one"),
         (period("60"), 10, "like 60s"),

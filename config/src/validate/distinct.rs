@@ -1,0 +1,52 @@
+//! What pairs may not share.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_saphyr::Spanned;
+
+use super::{Source, pair::identity};
+use crate::{Error, Pair, PairKey, file};
+
+type Written = Spanned<file::Pair>;
+
+pub(super) fn keys(source: &Source<'_>, pairs: &[Written]) -> Result<(), Error> {
+    let (mut names, mut keys) = (HashMap::new(), BTreeMap::new());
+    let collision = |later: &Written, earlier: &Written| {
+        let describe = |pair| identity(source, pair).map(|(name, key)| format!("{key} (pair {name:?})"));
+        let (a, b) = (describe(later)?, describe(earlier)?);
+        let expected = "keys that differ, and neither the start of the other up to a dash";
+        Err(source.error(later, format!("keys {a} and {b} could produce the same namespace name; expected {expected}")))
+    };
+    for pair in pairs {
+        let (name, key) = identity(source, pair)?;
+        if let Some(line) = names.insert(name.clone(), pair.referenced.line()) {
+            return Err(
+                source.error(pair, format!("duplicate pair {name:?}, first on line {line}; expected each name once"))
+            );
+        }
+        if let Some(earlier) = keys.insert(key.to_string(), pair) {
+            return collision(pair, earlier);
+        }
+    }
+    for (key, pair) in &keys {
+        if let Some(shorter) = PairKey::candidates(key).find_map(|start| keys.get(start)) {
+            let in_order = pair.referenced.line() > shorter.referenced.line();
+            return if in_order { collision(pair, shorter) } else { collision(shorter, pair) };
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn tenants(source: &Source<'_>, written: &[Written], pairs: &[Pair]) -> Result<(), Error> {
+    let mut seen = HashMap::new();
+    for (written, pair) in written.iter().zip(pairs) {
+        if let Some(first) = seen.insert(pair.credentials.destination(), &pair.name) {
+            let (name, server) = (&pair.name, pair.credentials.server());
+            return Err(source.error(
+                written,
+                format!("pairs {first:?} and {name:?} list the same tenant, {server}; expected it once"),
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! One entry of `supers`.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use serde_saphyr::Spanned;
+
+use super::Source;
+use crate::{Credentials, Dns, Error, Gateway, NameServer, Reserved, Super, file, names::MAX_LABEL};
+
+const DNS_PORT: u16 = 53;
+
+pub(super) fn one(
+    source: &Source<'_>,
+    name: &str,
+    entry: &Spanned<Option<file::Super>>,
+    gateway: Option<&Gateway>,
+) -> Result<Super, Error> {
+    let blank = file::Super::default();
+    let written = entry.value.as_ref().unwrap_or(&blank);
+    let owner = format!("super {name:?}");
+    let namespace = written.namespace.as_ref().map(|text| source.label("namespace", text, MAX_LABEL)).transpose()?;
+    Ok(Super {
+        name: name.to_owned(),
+        namespace: namespace.unwrap_or_else(|| "sublet-system".into()),
+        qps: source.qps(written.qps.as_ref())?,
+        reserved: written.reserved.as_ref().map(|lists| reserved(source, lists)).transpose()?.unwrap_or_default(),
+        dns: written.dns.as_ref().map(|written| dns(source, written)).transpose()?,
+        gateway: gateway.map(|gateway| gateway.address.clone()),
+        credentials: match &written.kubeconfig {
+            Some(file) => source.kubeconfig(&owner, file, written.context.as_ref())?,
+            None => Credentials::in_cluster().map_err(|problem| {
+                source.error(entry, format!("{owner}: expected `kubeconfig`, as this is not a pod ({problem})"))
+            })?,
+        },
+    })
+}
+
+fn reserved(source: &Source<'_>, lists: &file::Reserved) -> Result<Reserved, Error> {
+    let mut reserved = Reserved::default();
+    for (kind, names) in
+        [("ConfigMap", &lists.config_maps), ("Secret", &lists.secrets), ("ServiceAccount", &lists.service_accounts)]
+    {
+        for name in names {
+            reserved.add(kind, &name.value).map_err(|problem| source.error(name, problem))?;
+        }
+    }
+    Ok(reserved)
+}
+
+fn dns(source: &Source<'_>, entry: &Spanned<file::Dns>) -> Result<Dns, Error> {
+    let written = &entry.value;
+    let name_server = match (&written.address, &written.service) {
+        (Some(address), None) => NameServer::Address(source.parse("dns.address", address, "an IP address")?),
+        (None, Some(service)) => NameServer::Service(source.label("dns.service", service, MAX_LABEL)?),
+        _ => return Err(source.error(entry, "dns: expected one of `address` and `service`")),
+    };
+    let upstream = |text| {
+        source.read("dns.upstreams", text, "an IP address, and perhaps a port", |text| {
+            text.parse().ok().or_else(|| Some((text.parse::<IpAddr>().ok()?, DNS_PORT).into()))
+        })
+    };
+    Ok(Dns {
+        name_server,
+        listen: source.listen(written.listen.as_ref())?.unwrap_or((Ipv4Addr::UNSPECIFIED, DNS_PORT).into()),
+        upstreams: written.upstreams.iter().map(upstream).collect::<Result<_, _>>()?,
+    })
+}

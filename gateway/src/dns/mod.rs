@@ -1,0 +1,1 @@
+//! Cluster DNS for all tenants' pods.
