@@ -33,7 +33,7 @@ fn a_terminating_copy_gets_one_delete_no_write_and_a_successor_right_after_it_go
     assert_eq!(rig.command(&["patrol"]).0, 0);
     settles("no change to it", || same(&space.copy_now("configmaps/app")?, &ending));
     let reached_super =
-        rig.to_super.log().into_iter().filter(|exchange| exchange.code.is_some() && exchange.request.is_write());
+        rig.to_super.log().into_iter().filter(|e| e.code.is_some() && e.request.is_write() && !is_routine(&e.request));
     assert_eq!(reached_super.map(|exchange| exchange.request.method).collect::<Vec<_>>(), ["DELETE"]);
     assert_eq!(rig.to_super.faults(), 5);
 

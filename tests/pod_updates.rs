@@ -87,7 +87,7 @@ fn a_tenant_that_drops_a_status_field_causes_no_loop_even_after_a_restart() {
     rig.run();
     rig.more_patrols(2);
     let mut writes = rig.requests().into_iter().map(|exchange| exchange.request).filter(Request::is_write);
-    assert_eq!(writes.find(|write| !write.path.contains("/leases")).map(|write| write.path), None);
+    assert_eq!(writes.find(|write| !is_routine(write)).map(|write| write.path), None);
     assert_never_returns(
         states.lock().unwrap().iter().map(|pod| condition(pod, "Ready")["status"].to_string()).collect(),
     );

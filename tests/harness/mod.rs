@@ -15,7 +15,7 @@ pub(crate) use serde_json::{Value, json};
 pub(crate) use sublet_lab::{Api, EXIT, Fault, HOLD, Options, Plane, Request, SimulatedNodes, name_of};
 
 pub(crate) use self::{
-    rig::{Rig, Setup, sublet},
+    rig::{Rig, Setup, is_routine, sublet},
     space::{Space, condition, pod, uid},
 };
 

@@ -9,7 +9,7 @@ use std::{
 use sublet_config::PairKey;
 use sublet_lab::{Exchange, Proxy, Sandbox, Sublet};
 
-use super::{Options, Plane, SUPER, Space, Super, Value, ensure, eventually, json, same};
+use super::{Options, Plane, Request, SUPER, Space, Super, Value, ensure, eventually, json, same};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_sublet");
 
@@ -20,6 +20,13 @@ pub(crate) fn sublet(folder: &Path, args: &[&str]) -> Output {
 fn unique(prefix: &str) -> String {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     format!("{prefix}{}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// A heartbeat, or what comes of sharing a super: every other rig's key is one that this rig has no pair for.
+pub(crate) fn is_routine(write: &Request) -> bool {
+    write.path.contains("/leases")
+        || write.mentions("CopiesUnpaired")
+        || (write.path == "/api/v1/namespaces" && write.mentions("\"sublet-system\""))
 }
 
 pub(crate) struct Setup {
@@ -107,10 +114,17 @@ impl Rig {
 
     /// Runs a command of `sublet` with this rig's config. Returns its exit code and output.
     pub(crate) fn command(&self, args: &[&str]) -> (i32, String) {
-        self.sandbox.write("sublet.yaml", format!("{:#}", self.config)).unwrap();
-        let output = sublet(&self.sandbox.path(""), &[args, &["--config=sublet.yaml"]].concat());
-        let text = if output.stdout.is_empty() { output.stderr } else { output.stdout };
+        let output = self.prepare(args).output().unwrap();
+        let text = if output.status.success() { output.stdout } else { [output.stdout, output.stderr].concat() };
         (output.status.code().unwrap(), String::from_utf8(text).unwrap())
+    }
+
+    /// Each command has a file of its own, as tests that share a rig run theirs at the same time.
+    pub(crate) fn prepare(&self, args: &[&str]) -> Command {
+        let config = self.sandbox.write(&unique("config"), format!("{:#}", self.config)).unwrap();
+        let mut command = Command::new(BINARY);
+        command.args(args).arg("--config").arg(config);
+        command
     }
 
     /// A metric of this rig's pair.
@@ -140,10 +154,10 @@ impl Rig {
         [self.to_tenant.log(), self.to_super.log()].concat()
     }
 
-    /// The writes that mention `text`, as `METHOD path`. Heartbeats and mirrored Events are left out.
+    /// The writes that mention `text`, as `METHOD path`. Routine ones and mirrored Events are left out.
     pub(crate) fn writes(&self, text: &str) -> Vec<String> {
         let requests = self.requests().into_iter().map(|exchange| exchange.request);
-        let writes = requests.filter(|r| r.is_write() && r.mentions(text) && !r.path.contains("/leases"));
+        let writes = requests.filter(|r| r.is_write() && r.mentions(text) && !is_routine(r));
         writes
             .filter(|r| !r.path.contains("/events") || r.mentions("\"sublet\""))
             .map(|r| format!("{} {}", r.method, r.path))
@@ -187,7 +201,7 @@ impl Drop for Rig {
     fn drop(&mut self) {
         if let Some(sublet) = self.running.as_ref().filter(|_| std::thread::panicking()) {
             let log = sublet.log();
-            let lines: Vec<_> = log.lines().collect();
+            let lines: Vec<_> = log.lines().filter(|line| !line.contains("no pair has that key")).collect();
             eprintln!("the end of sublet's log:\n{}", lines[lines.len().saturating_sub(40)..].join("\n"));
         }
     }

@@ -57,10 +57,10 @@ impl Host {
             .await
     }
 
-    /// One Warning Event, however often the same is announced.
-    pub async fn announce(&self, reason: &'static str, message: &str) {
+    /// One Warning Event, however often the same is announced. Returns whether it is there.
+    pub async fn announce(&self, reason: &'static str, message: &str) -> bool {
         if self.mode == Mode::DryRun {
-            return;
+            return false;
         }
         let name = &self.config.namespace;
         let subject = Subject { resource: NAMESPACES.clone(), key: Key::new(name, name), uid: "".into() };
@@ -72,9 +72,8 @@ impl Host {
             self.make_namespace().await?;
             self.create_once(&event).await
         };
-        if let Err(error) = announced.await {
-            tracing::warn!(%error, message = %Printable(message), "cannot write an Event");
-        }
+        let logged = |error: &Unwritten| tracing::warn!(%error, about = %Printable(message), "cannot write an Event");
+        announced.await.inspect_err(logged).is_ok()
     }
 
     async fn create_once(&self, create: &Write) -> Result<(), Unwritten> {
