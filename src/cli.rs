@@ -1,6 +1,7 @@
-use std::path::PathBuf;
+use std::{net::SocketAddr, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use sublet_gateway::dns::Domain;
 use sublet_syncer::Target;
 use tracing::level_filters::LevelFilter;
 
@@ -25,6 +26,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         file: ConfigFile,
     },
+    /// Serve cluster DNS to all tenants' pods until SIGTERM.
+    Dns(DnsArgs),
     /// Validate the config, and check reachability and permissions.
     Check {
         #[command(flatten)]
@@ -80,6 +83,21 @@ pub(crate) struct Scope {
     /// Do not ask.
     #[arg(long)]
     pub yes: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct DnsArgs {
+    #[command(flatten)]
+    pub file: ConfigFile,
+    /// Which super to serve, if several have `dns`.
+    #[arg(long = "super", value_name = "NAME")]
+    pub super_name: Option<String>,
+    /// Where to serve /healthz, /readyz and /metrics [default: the config's `listen`]
+    #[arg(long, value_name = "ADDRESS")]
+    pub listen: Option<SocketAddr>,
+    /// Super's own cluster domain [default: that of this process's search path, or cluster.local]
+    #[arg(long, value_name = "DOMAIN")]
+    pub super_domain: Option<Domain>,
 }
 
 #[derive(Args)]

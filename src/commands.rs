@@ -15,7 +15,7 @@ use tokio::{
 
 use crate::{
     cli::{Command, Format},
-    recovery, report, routes,
+    dns, recovery, report, routes,
 };
 
 /// The work is mostly waiting, and each thread costs memory.
@@ -27,6 +27,7 @@ pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
     let succeeded = runtime.block_on(async {
         match command {
             Command::Run { file } => run(Config::load(&file.config)?).await,
+            Command::Dns(args) => dns::serve(args).await,
             Command::Check { file, offline } => check(&Config::load(&file.config)?, offline).await,
             Command::Patrol { file, dry_run, output } => patrol(&Config::load(&file.config)?, dry_run, output).await,
             Command::Adopt { scope, volume } => recovery::adopt(&scope, volume).await,

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod dns;
 mod logging;
 mod recovery;
 mod report;

@@ -9,7 +9,7 @@ use axum::{
 };
 use sublet_fleet::Fleet;
 
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+pub(crate) const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub(crate) fn router(fleet: Arc<Fleet>) -> Router {
     Router::new()

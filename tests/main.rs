@@ -5,6 +5,7 @@
 
 mod absence;
 mod admission;
+mod dns;
 mod errors;
 mod fleet;
 mod harness;

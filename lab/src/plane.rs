@@ -16,7 +16,8 @@ use crate::{
     wait_for,
 };
 
-const SUPER_ROLES: &str = include_str!("../../deploy/rbac/super.yaml");
+const SUPER_ROLES: &str =
+    concat!(include_str!("../../deploy/rbac/super.yaml"), "---\n", include_str!("../../deploy/rbac/dns.yaml"));
 const TENANT_ROLES: &str = include_str!("../../deploy/rbac/tenant.yaml");
 
 /// What differs from a stock control plane.
@@ -57,7 +58,8 @@ impl Plane {
         // Any local user can reach the port, so the tokens come from a real source of randomness.
         let token = || KeyPair::generate().map(|key| hex::encode(&key.public_key_raw()[1..17]));
         let (admin_token, sublet_token) = (token()?, token()?);
-        sandbox.write("tokens.csv", format!("{admin_token},admin,1,system:masters\n{sublet_token},sublet,2\n"))?;
+        let users = format!("{admin_token},admin,1,system:masters\n{sublet_token},sublet,2\n");
+        sandbox.write("tokens.csv", format!("{users}{sublet_token}-dns,sublet-dns,3\n"))?;
         sandbox.write("ca.crt", &serving.ca)?;
         sandbox.write("tls.crt", &serving.certificate)?;
         sandbox.write("tls.key", &serving.key)?;
@@ -98,6 +100,11 @@ impl Plane {
     /// The text of a kubeconfig for Sublet. `server` is this plane's, or a proxy's in front of it.
     pub fn sublet_kubeconfig(&self, server: &str) -> String {
         self.kubeconfig(server, &self.sublet_token)
+    }
+
+    /// Likewise for `sublet dns`, whose user has only the permissions documented for it.
+    pub fn dns_kubeconfig(&self, server: &str) -> String {
+        self.kubeconfig(server, &format!("{}-dns", self.sublet_token))
     }
 
     /// Runs kubectl as an administrator, and returns what it printed.

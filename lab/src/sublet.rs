@@ -1,6 +1,6 @@
 //! A running `sublet`, as an operator sees it: its log, its routes, its exit.
 
-use std::{path::Path, process::ExitStatus};
+use std::{net::SocketAddr, path::Path, process::ExitStatus};
 
 use anyhow::{Context, Result};
 
@@ -15,8 +15,24 @@ pub struct Sublet {
 impl Sublet {
     /// Runs `binary` on the sandbox's `sublet.yaml`, which may listen on port 0.
     pub fn start(binary: &Path, sandbox: &Sandbox, flags: &[&str]) -> Result<Self> {
+        Self::launch(binary, sandbox, &[&["run", "--config", "sublet.yaml"], flags].concat())
+    }
+
+    /// Runs `sublet dns` on the sandbox's `sublet.yaml`, with its routes on a free port.
+    pub fn start_dns(binary: &Path, sandbox: &Sandbox, flags: &[&str]) -> Result<Self> {
+        Self::launch(binary, sandbox, &[&["dns", "--config", "sublet.yaml", "--listen=127.0.0.1:0"], flags].concat())
+    }
+
+    /// Where `sublet dns` takes queries.
+    pub fn dns_address(&self) -> Result<SocketAddr> {
+        let log = self.log();
+        let said = log.split_whitespace().find_map(|word| word.strip_prefix("dns="));
+        Ok(said.context("it serves no DNS")?.parse()?)
+    }
+
+    fn launch(binary: &Path, sandbox: &Sandbox, args: &[&str]) -> Result<Self> {
         let name = format!("sublet-{:08x}", fastrand::u32(..));
-        let mut process = sandbox.spawn(&name, binary, &[&["run", "--config", "sublet.yaml"], flags].concat())?;
+        let mut process = sandbox.spawn(&name, binary, args)?;
         let address = wait_for("sublet to listen", || {
             let log = process.log();
             let line = log.split_inclusive('\n').find(|line| line.contains("listen") && line.ends_with('\n'));

@@ -1,0 +1,195 @@
+//! The little that DNS needs to know of each copy.
+
+use std::net::IpAddr;
+
+use serde::Deserialize;
+use sublet_cluster::Head;
+use sublet_config::PairKey;
+
+use super::names::{Domain, normalized};
+
+pub(super) const KEY_LABEL: &str = "tenancy.x-k8s.io/cluster";
+
+/// Whose an object is, and where it is in super.
+#[derive(Debug, PartialEq)]
+pub(super) struct Place {
+    pub key: PairKey,
+    pub copy_namespace: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Pod {
+    pub place: Place,
+    pub domain: Domain,
+    pub addresses: Vec<IpAddr>,
+    pub host_network: bool,
+    /// Of two pods that show one address, the greater has it: by creation time, and then by not terminating.
+    pub recency: (String, bool),
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Service {
+    pub place: Place,
+    /// As the tenant knows it.
+    pub namespace: String,
+    pub name: String,
+    pub target: Target,
+    pub ports: Vec<Port>,
+    pub publishes_unready: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Target {
+    ClusterIps(Vec<IpAddr>),
+    Headless,
+    ExternalName(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Slice {
+    pub place: Place,
+    pub service: String,
+    pub ports: Vec<Port>,
+    pub endpoints: Vec<Endpoint>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Endpoint {
+    pub address: IpAddr,
+    pub hostname: Option<Box<str>>,
+    pub ready: bool,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(super) struct Port {
+    pub name: Box<str>,
+    pub protocol: Box<str>,
+    #[serde(rename = "port")]
+    pub number: u16,
+}
+
+/// Labels or annotations.
+#[derive(Default, Deserialize)]
+struct Marks {
+    #[serde(rename = "tenancy.x-k8s.io/cluster")]
+    key: Option<String>,
+    #[serde(rename = "tenancy.x-k8s.io/namespace")]
+    namespace: Option<String>,
+    #[serde(rename = "tenancy.x-k8s.io/domain")]
+    domain: Option<String>,
+    #[serde(rename = "kubernetes.io/service-name")]
+    service: Option<String>,
+}
+
+impl Marks {
+    /// Marks are believed only in the namespace that they lead to.
+    fn place(&self, head: &Head<'_>) -> Option<Place> {
+        let (key, copy_namespace) = (PairKey::chosen(self.key.as_ref()?), head.metadata::<String>("namespace")?);
+        (key.namespace(self.namespace.as_ref()?) == copy_namespace).then_some(Place { key, copy_namespace })
+    }
+}
+
+fn addresses<'a>(texts: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = IpAddr> {
+    texts.into_iter().filter_map(|text| text.parse().ok())
+}
+
+impl Pod {
+    /// `None` unless it is a copy that has an address now. A finished pod still shows the one that it gave back.
+    pub(super) fn read(head: &Head<'_>) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Spec {
+            #[serde(default, rename = "hostNetwork")]
+            host_network: bool,
+        }
+        #[derive(Deserialize)]
+        struct Status {
+            phase: Option<String>,
+            #[serde(rename = "podIPs")]
+            addresses: Vec<Address>,
+        }
+        #[derive(Deserialize)]
+        struct Address {
+            ip: String,
+        }
+        let status: Status = head.field("status")?;
+        if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
+            return None;
+        }
+        let marks: Marks = head.metadata("annotations")?;
+        let time = |field| head.metadata::<String>(field);
+        Some(Self {
+            place: marks.place(head)?,
+            domain: marks.domain.and_then(|domain| domain.parse().ok()).unwrap_or_default(),
+            addresses: addresses(status.addresses.iter().map(|address| &address.ip)).collect(),
+            host_network: head.field::<Spec>("spec")?.host_network,
+            recency: (time("creationTimestamp")?, time("deletionTimestamp").is_none()),
+        })
+    }
+}
+
+impl Service {
+    pub(super) fn read(head: &Head<'_>) -> Option<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Spec {
+            r#type: String,
+            #[serde(rename = "clusterIPs")]
+            cluster_ips: Vec<String>,
+            external_name: String,
+            ports: Vec<Port>,
+            publish_not_ready_addresses: bool,
+        }
+        let (marks, spec): (Marks, Spec) = (head.metadata("annotations")?, head.field("spec")?);
+        let cluster_ips: Vec<_> = addresses(&spec.cluster_ips).collect();
+        let target = match spec.r#type.as_str() {
+            "ExternalName" => Target::ExternalName(normalized(&spec.external_name)),
+            _ if cluster_ips.is_empty() => Target::Headless,
+            _ => Target::ClusterIps(cluster_ips),
+        };
+        Some(Self {
+            place: marks.place(head)?,
+            namespace: marks.namespace?,
+            name: head.metadata("name")?,
+            target,
+            ports: spec.ports,
+            publishes_unready: spec.publish_not_ready_addresses,
+        })
+    }
+
+    pub(super) fn cluster_ips(&self) -> &[IpAddr] {
+        match &self.target {
+            Target::ClusterIps(addresses) => addresses,
+            Target::Headless | Target::ExternalName(_) => &[],
+        }
+    }
+}
+
+impl Slice {
+    /// Super's controller gives a slice only its Service's labels. It counts only beside a Service with that key.
+    pub(super) fn read(head: &Head<'_>) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Written {
+            addresses: Vec<String>,
+            hostname: Option<Box<str>>,
+            conditions: Option<Conditions>,
+        }
+        #[derive(Deserialize)]
+        struct Conditions {
+            ready: Option<bool>,
+        }
+        let endpoint = |written: Written| {
+            // The API gives no meaning to an address after the first.
+            let address = addresses(written.addresses.first()).next()?;
+            let ready = written.conditions.and_then(|conditions| conditions.ready).unwrap_or(true);
+            Some(Endpoint { address, hostname: written.hostname, ready })
+        };
+        let labels: Marks = head.metadata("labels")?;
+        Some(Self {
+            place: Place { key: PairKey::chosen(&labels.key?), copy_namespace: head.metadata("namespace")? },
+            service: labels.service?,
+            ports: head.field("ports").unwrap_or_default(),
+            endpoints: head.field::<Vec<_>>("endpoints")?.into_iter().filter_map(endpoint).collect(),
+        })
+    }
+}

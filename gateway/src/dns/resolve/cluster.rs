@@ -1,0 +1,202 @@
+//! The records of the Kubernetes DNS specification, as one tenant sees them.
+
+use std::{borrow::Cow, collections::BTreeSet, net::IpAddr};
+
+use hickory_proto::rr::{
+    Name, RData, RecordType,
+    rdata::{NS, PTR, SRV, TXT},
+};
+use sublet_config::PairKey;
+
+use super::start_of_authority;
+use crate::dns::{
+    entries::{Endpoint, Port, Service, Target},
+    index::{Space, Tenant},
+    names::{dashed, name, undashed, within},
+};
+
+const SCHEMA_VERSION: &str = "1.1.0";
+
+pub(super) enum Found<'a> {
+    NoSuchName,
+    /// The name's records of the wanted type, which may be none, and the addresses of the hosts that they name.
+    Records(Vec<RData>, Vec<(Name, RData)>),
+    Alias(&'a str),
+}
+
+const NO_DATA: Found = Found::Records(Vec::new(), Vec::new());
+
+pub(super) struct View<'a> {
+    /// `None` for a pod that shares its node's address.
+    pub tenant: Option<&'a Tenant>,
+    pub key: &'a PairKey,
+    pub domain: &'a str,
+    pub wanted: RecordType,
+    /// More records than this cannot be sent, so they are not made.
+    pub most: usize,
+}
+
+/// Splits off the last label.
+fn last_label(name: &str) -> (&str, &str) {
+    name.rsplit_once('.').unwrap_or(("", name))
+}
+
+fn host_of(endpoint: &Endpoint) -> Cow<'_, str> {
+    endpoint.hostname.as_deref().map_or_else(|| dashed(endpoint.address).into(), Cow::from)
+}
+
+impl<'a> View<'a> {
+    pub(super) fn in_own_domain(&self, relative: &str) -> Found<'a> {
+        match last_label(relative) {
+            ("", "") => {
+                let server = name(&["ns.dns", self.domain]).map(|server| RData::NS(NS(server)));
+                self.select(start_of_authority(self.domain).into_iter().chain(server))
+            }
+            ("", "dns-version") => self.select(TXT::try_from(SCHEMA_VERSION.to_owned()).map(RData::TXT)),
+            ("", "svc" | "pod") => NO_DATA,
+            (relative, "svc") => {
+                let (relative, namespace) = last_label(relative);
+                match self.in_namespace(&self.key.namespace(namespace), relative) {
+                    // A kubelet puts the name that the namespace has in super into a pod's own full name.
+                    Found::NoSuchName => self.in_namespace(namespace, relative),
+                    found => found,
+                }
+            }
+            (relative, "pod") => {
+                let (label, namespace) = last_label(relative);
+                match (self.space(&self.key.namespace(namespace)).or_else(|| self.space(namespace)), undashed(label)) {
+                    (Some(_), Some(address)) => self.addresses([address]),
+                    (Some(_), None) if label.is_empty() => NO_DATA,
+                    _ => Found::NoSuchName,
+                }
+            }
+            _ => Found::NoSuchName,
+        }
+    }
+
+    /// A kubelet writes a pod's own full name in super's domain, whatever the tenant's is.
+    pub(super) fn in_supers_domain(&self, relative: &str) -> Found<'a> {
+        match within(relative, "svc").map(last_label) {
+            Some((relative, namespace)) => self.in_namespace(namespace, relative),
+            None => Found::NoSuchName,
+        }
+    }
+
+    pub(super) fn reverse(&self, reversed: &Name) -> Found<'a> {
+        let whole = reversed.parse_arpa_name().ok().filter(|net| net.prefix_len() == net.max_prefix_len());
+        let (Some(tenant), Some(address)) = (self.tenant, whole.map(|net| net.addr())) else {
+            return Found::NoSuchName;
+        };
+        let services = tenant.services_at(address).map(|service| self.name_of(service, None));
+        let hosts = tenant.hosts_at(address).map(|(service, endpoint)| self.name_of(service, Some(&host_of(endpoint))));
+        let names: BTreeSet<_> = services.chain(hosts).flatten().take(self.most).collect();
+        if names.is_empty() { Found::NoSuchName } else { self.select(names.into_iter().map(|to| RData::PTR(PTR(to)))) }
+    }
+
+    fn space(&self, copy_namespace: &str) -> Option<&'a Space> {
+        self.tenant?.space(copy_namespace)
+    }
+
+    fn in_namespace(&self, copy_namespace: &str, relative: &str) -> Found<'a> {
+        let Some(space) = self.space(copy_namespace) else { return Found::NoSuchName };
+        let (below, service) = last_label(relative);
+        let Some(service) = space.service(service) else {
+            return if relative.is_empty() { NO_DATA } else { Found::NoSuchName };
+        };
+        match (&service.target, below) {
+            (Target::ExternalName(target), "") => {
+                let api_server = self.tenant.and_then(|tenant| tenant.api_server.as_ref());
+                Found::Alias(api_server.filter(|api| api.short == *target).map_or(target, |api| &api.full))
+            }
+            (Target::ExternalName(_), _) => Found::NoSuchName,
+            (Target::Headless, "") if space.published(service).next().is_none() => Found::NoSuchName,
+            // The specification has no such record, but programs that look for their peers rely on it.
+            (_, "") if self.wanted == RecordType::SRV => self.locations(space, service, |_| true),
+            (Target::ClusterIps(addresses), "") => self.addresses(addresses.iter().copied()),
+            (Target::Headless, "") => self.addresses(space.published(service).map(|(_, endpoint)| endpoint.address)),
+            (_, below) if below.starts_with('_') => self.named_port(space, service, below),
+            (_, host) => {
+                let address = undashed(host);
+                let is_host = |endpoint: &&Endpoint| match &endpoint.hostname {
+                    Some(hostname) => **hostname == *host,
+                    None => Some(endpoint.address) == address,
+                };
+                let mut hosts = space.published(service).map(|(_, endpoint)| endpoint).filter(is_host).peekable();
+                if hosts.peek().is_none() { Found::NoSuchName } else { self.addresses(hosts.map(|host| host.address)) }
+            }
+        }
+    }
+
+    /// `relative` is `_port._protocol`, or `_protocol`, which only has names below it.
+    fn named_port(&self, space: &Space, service: &Service, relative: &str) -> Found<'a> {
+        let (label, protocol) = last_label(relative);
+        let is_asked = |port: &Port| {
+            !port.name.is_empty()
+                && protocol.strip_prefix('_').is_some_and(|protocol| protocol.eq_ignore_ascii_case(&port.protocol))
+                && (label.is_empty() || label.strip_prefix('_') == Some(&port.name))
+        };
+        match self.locations(space, service, is_asked) {
+            Found::Records(records, _) if records.is_empty() => Found::NoSuchName,
+            found if !label.is_empty() && self.wants(RecordType::SRV) => found,
+            _ => NO_DATA,
+        }
+    }
+
+    /// SRV records. With no port at all, a headless Service's hosts are given with port 0.
+    fn locations(&self, space: &Space, service: &Service, is_asked: impl Fn(&Port) -> bool) -> Found<'a> {
+        let no_port = [Port::default()];
+        let numbers = |ports: &'_ [Port]| -> Vec<u16> {
+            let ports = if ports.is_empty() { &no_port } else { ports };
+            ports.iter().filter(|port| is_asked(port)).map(|port| port.number).collect()
+        };
+        let (mut targets, mut addresses) = (BTreeSet::new(), BTreeSet::new());
+        if service.target == Target::Headless {
+            let mut ports = (None, Vec::new());
+            for (slice, endpoint) in space.published(service) {
+                if ports.0.is_none_or(|of| !std::ptr::eq(of, slice)) {
+                    ports = (Some(slice), numbers(&slice.ports));
+                }
+                if targets.len() >= self.most || addresses.len() >= 2 * self.most {
+                    break;
+                }
+                if !ports.1.is_empty() {
+                    let host = Some(host_of(endpoint));
+                    targets.extend(ports.1.iter().map(|port| (host.clone(), *port)));
+                    addresses.insert((host, endpoint.address));
+                }
+            }
+        } else {
+            targets.extend(numbers(&service.ports).into_iter().map(|port| (None, port)));
+            addresses.extend(service.cluster_ips().iter().map(|address| (None, *address)));
+        }
+        let located = |(host, port): (Option<Cow<str>>, u16)| {
+            Some(RData::SRV(SRV::new(0, 100, port, self.name_of(service, host.as_deref())?)))
+        };
+        let addressed = |(host, address): (Option<Cow<str>>, IpAddr)| {
+            Some((self.name_of(service, host.as_deref())?, address.into()))
+        };
+        let records = targets.into_iter().take(self.most).filter_map(located).collect();
+        Found::Records(records, addresses.into_iter().filter_map(addressed).collect())
+    }
+
+    fn name_of(&self, service: &Service, host: Option<&str>) -> Option<Name> {
+        let parts = [host.unwrap_or_default(), &service.name, &service.namespace, "svc", self.domain];
+        name(&parts[usize::from(host.is_none())..])
+    }
+
+    fn addresses(&self, addresses: impl IntoIterator<Item = IpAddr>) -> Found<'a> {
+        let is_wanted = |address: &IpAddr| self.wants(if address.is_ipv4() { RecordType::A } else { RecordType::AAAA });
+        // An endpoint that moves between slices is in both for a moment.
+        let mut distinct = BTreeSet::new();
+        let wanted = addresses.into_iter().filter(is_wanted).filter(|address| distinct.insert(*address));
+        Found::Records(wanted.take(self.most).map(RData::from).collect(), Vec::new())
+    }
+
+    fn select(&self, records: impl IntoIterator<Item = RData>) -> Found<'a> {
+        Found::Records(records.into_iter().filter(|data| self.wants(data.record_type())).collect(), Vec::new())
+    }
+
+    fn wants(&self, kind: RecordType) -> bool {
+        self.wanted == kind || self.wanted == RecordType::ANY
+    }
+}

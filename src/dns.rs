@@ -1,0 +1,73 @@
+//! `sublet dns`: the name server, and its routes.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header},
+    response::IntoResponse,
+    routing::get,
+};
+use clap::{CommandFactory, error::ErrorKind};
+use sublet_config::{Config, Dns, Super};
+use sublet_gateway::dns::Server;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+
+use crate::{
+    cli::{Cli, DnsArgs},
+    routes::OPEN_METRICS,
+};
+
+pub(crate) async fn serve(args: DnsArgs) -> Result<bool> {
+    let config = Config::load_supers(&args.file.config)?;
+    let (super_, dns) = choose(&config, args.super_name.as_deref()).unwrap_or_else(|problem| {
+        Cli::command().error(ErrorKind::InvalidValue, format!("{} {problem}", args.file.config.display())).exit()
+    });
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let listen = args.listen.unwrap_or(config.listen);
+    let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+    let server = Arc::new(Server::bind(super_, dns, args.super_domain)?);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %listener.local_addr()?, dns = %server.address(), "started");
+    let routes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics))
+        .with_state(server.clone());
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    tokio::select! {
+        failure = server.run() => return Err(failure.into()),
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopped");
+    Ok(true)
+}
+
+fn choose<'a>(config: &'a Config, name: Option<&str>) -> Result<(&'a Super, &'a Dns), String> {
+    let named = config.supers.iter().filter(|super_| name.is_none_or(|name| name == super_.name));
+    let mut serving = named.filter_map(|super_| Some((super_, super_.dns.as_ref()?)));
+    match (serving.next(), serving.next(), name) {
+        (Some(only), None, _) => Ok(only),
+        (Some(_), Some(_), _) => Err("has several supers with `dns`; choose one with --super".into()),
+        (None, _, Some(name)) => Err(format!("has no super {name:?} with `dns`")),
+        (None, _, None) => Err("has no super with `dns`".into()),
+    }
+}
+
+async fn ready(State(server): State<Arc<Server>>) -> impl IntoResponse {
+    if server.is_ready() {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "super has not been read yet\n")
+    }
+}
+
+async fn metrics(State(server): State<Arc<Server>>) -> impl IntoResponse {
+    let text = server.metrics().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+    text.map(|text| ([(header::CONTENT_TYPE, OPEN_METRICS)], text))
+}
