@@ -74,10 +74,9 @@ fn a_query_waits_for_its_pod_and_an_address_passes_to_the_next() {
         .find_map(|attempt| {
             let (name, client) = (format!("early-{attempt}"), stage.client());
             acme.create_unscheduled(&name);
-            let socket = client.send(&question(WEB, A)).unwrap();
-            eventually("the hold", || {
-                same(&(stage.gauge("held_queries") + stage.count("unknown_asker")), &(attempt + 1))
-            });
+            let arrived = || stage.gauge("held_queries") + stage.count("unknown_asker");
+            let (before, socket) = (arrived(), client.send(&question(WEB, A)).unwrap());
+            eventually("the hold", || same(&arrived(), &(before + 1)));
             acme.report(&name, &client, "Pending");
             let answer = said(&stage::receive(&socket).unwrap());
             assert!(answer == acme_web || answer == "ServFail", "{answer}");
@@ -94,7 +93,8 @@ fn a_query_waits_for_its_pod_and_an_address_passes_to_the_next() {
 
 #[test]
 fn outside_names_and_the_api_server_go_to_an_upstream_that_works() {
-    let stage = Stage::start_behind(&[Upstream::silent()]);
+    let dead = [Upstream::silent()];
+    let stage = Stage::start_behind(&dead);
     let tenant = stage.tenant();
     tenant.service("out", json!({"type": "ExternalName", "externalName": "www.example"}));
     let defaults = tenant.in_namespace("default");
@@ -104,11 +104,19 @@ fn outside_names_and_the_api_server_go_to_an_upstream_that_works() {
         same(&client.ask("out.shop.svc.cluster.local.", A)?, "www.example. 192.0.2.0")?;
         same(&client.ask("kubernetes.default.svc.cluster.local.", A)?, "api.planes.svc.cluster.local. 192.0.2.0")
     });
-    assert_eq!(client.ask("missing.example.", A).unwrap(), "NXDomain");
-    assert_eq!(client.ask("inward.example.", A).unwrap(), "secret.kube-system.svc.cluster.local.");
-    assert!(stage::receive(&client.send(&question("big.example.", A)).unwrap()).unwrap().truncation);
-    assert_eq!(client.ask_over_tcp("big.example.", A).unwrap().split(' ').count(), 200);
-    assert_eq!(client.ask("silent.example.", A).unwrap(), "ServFail");
+    eventually("the upstream's answers", || {
+        same(&client.ask("missing.example.", A)?, "NXDomain")?;
+        same(&client.ask("inward.example.", A)?, "secret.kube-system.svc.cluster.local.")?;
+        ensure!(stage::receive(&client.send(&question("big.example.", A))?)?.truncation);
+        same(&client.ask_over_tcp("big.example.", A)?.split(' ').count(), &200)
+    });
+    assert!(dead[0].asked().contains(&"www.example.".into()));
+    eventually("the dead upstream to stay last after a name that none answers", || {
+        let name = format!("after-{}.example.", fastrand::u32(..));
+        same(&client.ask("silent.example.", A)?, "ServFail")?;
+        same(&client.ask(&name, A)?, "192.0.2.0")?;
+        same(&dead[0].asked().contains(&name), &false)
+    });
     assert!(stage.count("forwarded") > 0 && stage.count("upstream_failed") > 0);
 }
 

@@ -25,7 +25,7 @@ const MAX_REPLY_DATAGRAM: usize = 4096;
 
 pub(super) struct Upstreams {
     servers: Vec<SocketAddr>,
-    /// The first to try. It moves on when that one is silent or broken.
+    /// The first to try: the last that answered. A name that none answers must not put a dead one first.
     preferred: AtomicUsize,
 }
 
@@ -43,13 +43,11 @@ impl Upstreams {
                 let server = self.servers[position];
                 match timeout(ATTEMPT, exchange(server, &query)).await.unwrap_or_else(|late| Err(late.into())) {
                     Ok(reply) if matches!(reply.response_code, ResponseCode::NoError | ResponseCode::NXDomain) => {
+                        self.preferred.store(position, Ordering::Relaxed);
                         return Some(reply);
                     }
                     Ok(_) => {}
-                    Err(error) => {
-                        tracing::debug!(%server, %error, "an upstream did not answer");
-                        self.preferred.store((position + 1) % count, Ordering::Relaxed);
-                    }
+                    Err(error) => tracing::debug!(%server, %error, "an upstream did not answer"),
                 }
             }
             None

@@ -147,22 +147,24 @@ impl<'a> View<'a> {
         let no_port = [Port::default()];
         let numbers = |ports: &'_ [Port]| -> Vec<u16> {
             let ports = if ports.is_empty() { &no_port } else { ports };
-            ports.iter().filter(|port| is_asked(port)).map(|port| port.number).collect()
+            ports.iter().filter(|port| is_asked(port)).map(|port| port.number).take(self.most).collect()
         };
         let (mut targets, mut addresses) = (BTreeSet::new(), BTreeSet::new());
         if service.target == Target::Headless {
-            let mut ports = (None, Vec::new());
+            // A host comes twice with two address families, and again while it moves between slices.
+            let (mut ports, mut budget) = ((None, Vec::new()), 4 * self.most);
             for (slice, endpoint) in space.published(service) {
                 if ports.0.is_none_or(|of| !std::ptr::eq(of, slice)) {
                     ports = (Some(slice), numbers(&slice.ports));
                 }
-                if targets.len() >= self.most || addresses.len() >= 2 * self.most {
+                if targets.len() >= self.most || budget == 0 {
                     break;
                 }
                 if !ports.1.is_empty() {
                     let host = Some(host_of(endpoint));
                     targets.extend(ports.1.iter().map(|port| (host.clone(), *port)));
                     addresses.insert((host, endpoint.address));
+                    budget = budget.saturating_sub(ports.1.len());
                 }
             }
         } else {
