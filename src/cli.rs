@@ -59,7 +59,7 @@ pub(crate) enum Command {
     Purge {
         #[command(flatten)]
         scope: Scope,
-        /// Spare the claims in super, and the Secrets beside them.
+        /// Spare the claims in super, and the Secrets and ConfigMaps beside them.
         #[arg(long, conflicts_with_all = ["object", "keep_copies"])]
         keep_volumes: bool,
         /// Spare all copies in super, as when uninstalling.

@@ -41,7 +41,7 @@ async fn perform(scope: &Scope, task: &Task) -> Result<bool> {
             .with_context(|| format!("the config has no pair {pair:?}, and no super has copies of that name or key"))?,
         (None, _) => bad_usage(&format!("{} has no pair {pair:?}", scope.file.config.display())),
     };
-    let plan = site.plan(task).await?;
+    let plan = site.plan(task, None).await?;
     if !plan.orders.is_empty() {
         writeln!(out, "Plan for {pair}:")?;
     }

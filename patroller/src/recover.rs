@@ -21,7 +21,7 @@ pub async fn recover(site: &Site, task: &Task, agreed: &Plan, mut done: impl FnM
     let allowed: HashSet<_> = open.iter().cloned().collect();
     let (mut progressed, mut trouble) = (Instant::now(), None);
     while progressed.elapsed() < NO_PROGRESS_FOR {
-        let mut orders = match site.plan(task).await {
+        let mut orders = match site.plan(task, Some(agreed)).await {
             Ok(plan) => plan.orders,
             Err(error) => {
                 trouble = Some(passing(error)?);

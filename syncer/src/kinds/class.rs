@@ -6,7 +6,11 @@ use sublet_cluster::{Key, Resource, Verb};
 use super::{Flow, Kind};
 use crate::{
     permissions::Permission,
-    plan::{Case, Decision, Doubt, Finding, Item, Seen, Side, Step, json::set, marks, merge},
+    plan::{
+        Case, Decision, Doubt, Finding, Item, Seen, Side, Step,
+        json::{at, entries, retain, set},
+        marks, merge,
+    },
     resources::STORAGE_CLASSES,
 };
 
@@ -32,6 +36,9 @@ pub(super) fn wait_for(case: &Case<'_>, name: &str) -> Option<Step> {
 
 fn shown(case: &Case<'_>, real: &Seen) -> Value {
     let mut class = serde_json::json!({"metadata": marks::metadata_of(&real.json)});
+    let has_labels = entries(&class["metadata"]["labels"]).next().is_some();
+    // A server stores an empty map as none, which would be a difference for ever.
+    retain(at(&mut class, &["metadata"]), |field| field != "labels" || has_labels);
     for field in SHOWN {
         set(&mut class, field, real.json[field].clone());
     }

@@ -148,7 +148,10 @@ pub(crate) fn plain(
         Stage::Blocked => Some(blocked(case)),
         Stage::Missing(original) => Some(create(case, resource, original, marked(case, original, content(original)))),
         Stage::Stale { copy, uid } => {
-            Some(retire(case, copy, uid, |why| Step::delete(Side::Super, resource, copy, None, why)))
+            // `sublet adopt` may have given the copy to another original, and the cache not show that yet.
+            Some(retire(case, copy, uid, |why| {
+                Step::delete(Side::Super, resource, copy, None, why).only_at(copy.version)
+            }))
         }
         Stage::Matched { copy, .. } if copy.terminating => Some(wait_until_gone(copy)),
         Stage::Matched { original, copy } => {

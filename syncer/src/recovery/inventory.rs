@@ -25,6 +25,14 @@ pub(super) struct Inventory<'a> {
     tenant: Result<Tenant, String>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reading {
+    Both,
+    /// It may be gone for good.
+    TenantIfItAnswers,
+    SuperOnly,
+}
+
 pub(super) struct Tenant {
     pub system: Seen,
     objects: Objects,
@@ -93,12 +101,14 @@ impl Tenant {
 
 impl<'a> Inventory<'a> {
     /// Super is read first, so that every copy which it shows is older than what the tenant shows.
-    pub(super) async fn read(site: &'a Site) -> Result<Self, RecoveryError> {
+    pub(super) async fn read(site: &'a Site, reading: Reading) -> Result<Self, RecoveryError> {
         let kinds = Kinds::built_in();
         let mut inventory = Self::read_super(site, &kinds).await.map_err(failed("read super"))?;
-        if let Some(client) = &site.tenant {
-            inventory.tenant =
-                Tenant::read(client, &kinds).await.map_err(|error| format!("the tenant cannot be read: {error}"));
+        if let Some(client) = site.tenant.as_ref().filter(|_| reading != Reading::SuperOnly) {
+            inventory.tenant = match Tenant::read(client, &kinds).await {
+                Err(error) if reading == Reading::Both => return Err(failed("read the tenant")(error)),
+                read => read.map_err(|error| format!("the tenant cannot be read: {error}")),
+            };
         }
         Ok(inventory)
     }

@@ -12,7 +12,7 @@ use std::{fmt, str::FromStr};
 use sublet_cluster::{Client, Key, Printable, Resource, Verb, Write};
 use sublet_config::{Allow, PairKey, PodSecurity};
 
-use self::inventory::Inventory;
+use self::inventory::{Inventory, Reading};
 use crate::{
     plan::{Object, Settings, Side},
     resources::{CLAIMS, CONFIG_MAPS, SECRETS},
@@ -100,6 +100,10 @@ pub struct Plan {
     pub orders: Vec<Order>,
     /// What the operator should know before saying yes.
     pub notes: Vec<String>,
+    /// The tenant could be read when it was made.
+    has_tenant: bool,
+    /// The UID of the one copy that it deletes.
+    doomed: Option<Box<str>>,
 }
 
 impl Plan {
@@ -152,11 +156,17 @@ impl Site {
     }
 
     pub async fn has_copies(&self) -> Result<bool, RecoveryError> {
-        Ok(Inventory::read(self).await?.namespaces().next().is_some())
+        Ok(Inventory::read(self, Reading::SuperOnly).await?.namespaces().next().is_some())
     }
 
-    pub async fn plan(&self, task: &Task) -> Result<Plan, RecoveryError> {
-        let inventory = Inventory::read(self).await?;
+    /// What is left to do. Once a plan is `agreed`, later ones are about the same clusters and the same copy.
+    pub async fn plan(&self, task: &Task, agreed: Option<&Plan>) -> Result<Plan, RecoveryError> {
+        let reading = match (task, agreed) {
+            (Task::PurgePair(_), None) => Reading::TenantIfItAnswers,
+            (_, Some(Plan { has_tenant: false, .. })) => Reading::SuperOnly,
+            _ => Reading::Both,
+        };
+        let inventory = Inventory::read(self, reading).await?;
         let planned = match task {
             Task::Adopt(target) => adopt::plan(&inventory, target.as_ref()),
             Task::AdoptVolume(claim, name) => {
@@ -164,11 +174,12 @@ impl Site {
             }
             Task::PurgeCopy(target) => {
                 let original = inventory::original(self, target).await?;
-                purge::copy(&inventory, target, original.as_deref())
+                purge::copy(&inventory, target, original.as_deref(), agreed.and_then(|plan| plan.doomed.as_deref()))
             }
             Task::PurgePair(keep) => purge::pair(&inventory, *keep),
         };
         let mut plan = planned.map_err(RecoveryError::Refused)?;
+        plan.has_tenant = inventory.tenant().is_ok();
         plan.orders.sort_by_key(|order| order.phase);
         Ok(plan)
     }

@@ -11,13 +11,13 @@ use super::{
     patch,
 };
 use crate::{
-    kinds::{claim, namespace::SYSTEM},
+    kinds::{Kinds, claim, namespace::SYSTEM},
     plan::{
         Object, Side,
         identity::{self, PURGING},
         marks,
     },
-    resources::{CLAIMS, CONFIG_MAPS, NAMESPACES, NODES, PODS, SECRETS, SERVICE_ACCOUNTS, STORAGE_CLASSES, VOLUMES},
+    resources::{CLAIMS, CONFIG_MAPS, NAMESPACES, NODES, PODS, SECRETS, STORAGE_CLASSES, VOLUMES},
 };
 
 const HOLD: u8 = 0;
@@ -29,12 +29,18 @@ const FORGET_IN_TENANT: u8 = 5;
 const FORGET_IN_SUPER: u8 = 6;
 const WITH_DATA: &str = ", and with it its data, unless super retains the volume";
 
-/// `original` is from a live read of the target's name.
-pub(super) fn copy(inventory: &Inventory<'_>, target: &Target, original: Option<&Object>) -> Result<Plan, String> {
+/// `original` is from a live read of the target's name. Once the `doomed` copy has gone, a successor may take its name.
+pub(super) fn copy(
+    inventory: &Inventory<'_>,
+    target: &Target,
+    original: Option<&Object>,
+    doomed: Option<&str>,
+) -> Result<Plan, String> {
     let tenant = inventory.own_tenant()?;
     let key = inventory.settings.copy_key(&target.resource.kind, &target.key);
     let mut plan = Plan::default();
-    let Some((copy, marks)) = inventory.copies(target.resource).find(|(copy, _)| copy.key == key) else {
+    let is_meant = |copy: &Object| copy.key == key && doomed.is_none_or(|uid| *uid == *copy.uid);
+    let Some((copy, marks)) = inventory.copies(target.resource).find(|(copy, _)| is_meant(copy)) else {
         plan.notes.push(format!("{target} has no copy in super."));
         return Ok(plan);
     };
@@ -43,6 +49,7 @@ pub(super) fn copy(inventory: &Inventory<'_>, target: &Target, original: Option<
             "the copy of {target} is not held: its original exists. Delete that in the tenant instead"
         ));
     }
+    plan.doomed = Some(copy.uid.clone());
     let note = if target.is_claim() { WITH_DATA } else { "" };
     plan.delete(DELETE_CONTENTS, Side::Super, target.resource, copy, &format!(" (UID {}){note}", copy.uid));
     let mut beside = strays(inventory, tenant);
@@ -105,13 +112,13 @@ fn remove_copies(plan: &mut Plan, inventory: &Inventory<'_>, keep: Keep) -> bool
         plan.delete(DELETE_CONTENTS, Side::Super, &CLAIMS, claim, WITH_DATA);
     }
     let record = inventory.settings.namespace_key(SYSTEM);
-    for resource in [&CONFIG_MAPS, &SECRETS, &SERVICE_ACCOUNTS] {
+    let kinds = Kinds::built_in();
+    for resource in kinds.resources(Side::Super).into_iter().filter(|r| ![&PODS, &CLAIMS].contains(r)) {
         for (copy, marks) in inventory.copies(resource) {
             let namespace = copy.key.namespace();
             let outlived = kept.contains(namespace) || (!kept.is_empty() && namespace == record.name());
-            let may_unlock =
-                keep == Keep::Volumes && *resource == SECRETS && marks.owner.is_none() && kept.contains(namespace);
-            if outlived && !may_unlock {
+            let may_unlock = [&CONFIG_MAPS, &SECRETS].contains(&resource) && marks.owner.is_none();
+            if outlived && !(keep == Keep::Volumes && may_unlock && kept.contains(namespace)) {
                 plan.delete(DELETE_CONTENTS, Side::Super, resource, copy, "");
             }
         }

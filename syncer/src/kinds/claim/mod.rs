@@ -128,13 +128,16 @@ fn create(case: &Case<'_>, claim: &Seen) -> Step {
     let shown = case.view.object(Side::Tenant, &VOLUMES, &stand_in);
     if !text(&claim.json["spec"]["volumeName"]).is_empty() || shown.is_some() {
         let command = format!("sublet adopt {} --volume <super's volume>", case.settings.command_target(case.item));
-        return Step::refuse(if has_finalizer(&claim.json, FINALIZER) {
-            format!(
+        return if !has_finalizer(&claim.json, FINALIZER) {
+            Step::refuse(format!("a claim cannot name its volume. An operator can give it one with `{command}`"))
+        } else if case.has_no_copy(&claim.uid) {
+            Step::refuse(format!(
                 "its copy in the super cluster is lost, and no empty volume takes its place. An operator can run `{command}`"
-            )
+            ))
         } else {
-            format!("a claim cannot name its volume. An operator can give it one with `{command}`")
-        });
+            // The copy may only have lost the label that is watched (rule 3).
+            Step::confirm(Doubt::Copy(claim.uid.clone()))
+        };
     }
     let source = match content::source(&claim.json) {
         Ok(source) => source.map(|name| usable(case, name)).transpose(),

@@ -52,7 +52,7 @@ fn a_copy_is_made_after_the_finalizer_and_only_from_what_is_the_tenants() {
     for (original, expected) in [
         (claim(&[PROTECTION], json!({})), "patch Tenant"),
         (guarded(), "create Super"),
-        (asking(json!({"volumeName": "someone-elses"})), "refuse"),
+        (claim(&[PROTECTION], json!({"volumeName": "someone-elses"})), "refuse"),
         (asking(json!({"selector": {}})), "refuse"),
         (asking(json!({"storageClassName": ""})), "refuse"),
         (asking(json!({"storageClassName": null})), "wait"),
@@ -78,6 +78,8 @@ fn a_copy_is_made_after_the_finalizer_and_only_from_what_is_the_tenants() {
     }
     let mut lost = world(Some(&guarded()), None);
     lost.put(Side::Tenant, &VOLUMES, &stand_in("Delete"));
+    assert_eq!(outline(&decide(&lost)), "confirm");
+    lost.prove_gone("uid-data");
     assert_eq!(outline(&decide(&lost)), "refuse");
 }
 
