@@ -5,9 +5,7 @@ use sublet_lab::Proxy;
 use crate::harness::*;
 
 fn hold_events(super_: &Api, pair: &str) -> Result<Vec<String>> {
-    let events = super_.list("sublet-system/events?fieldSelector=reason=PairHeld")?;
-    let messages = events.iter().filter_map(|event| event["message"].as_str());
-    Ok(messages.filter(|message| message.starts_with(&format!("Pair {pair:?}"))).map(Into::into).collect())
+    Rig::notices(super_, "PairHeld", &format!("Pair {pair:?}"))
 }
 
 #[test]

@@ -5,8 +5,11 @@
 
 mod absence;
 mod admission;
+mod claim_ends;
+mod disasters;
 mod dns;
 mod errors;
+mod faults;
 mod fleet;
 mod harness;
 mod identity;
@@ -18,3 +21,4 @@ mod pod_ends;
 mod pod_specs;
 mod pod_updates;
 mod program;
+mod volumes;

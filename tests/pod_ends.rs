@@ -110,12 +110,18 @@ fn a_finished_job_pod_whose_copy_is_cleaned_away_stays_finished() {
 }
 
 #[test]
-fn a_namespace_full_of_pods_finishes_deleting_through_conflicts() {
+fn a_namespace_full_of_pods_and_claims_finishes_deleting_through_conflicts() {
     let rig = Rig::start(Setup::default());
     let space = rig.space();
     space.config_map("settings", "v");
-    let volumes = json!([{"name": "v", "configMap": {"name": "settings"}}]);
     for n in 0..12 {
+        let data = format!("data-{}", n % 4);
+        if n < 4 {
+            space.create(CLAIMS, claim(&data, json!({})));
+        }
+        let volumes = json!([
+            {"name": "v", "configMap": {"name": "settings"}}, {"name": "data", "persistentVolumeClaim": {"claimName": data}},
+        ]);
         space.create("pods", pod(&format!("web-{n}"), json!({"volumes": volumes})));
     }
     (0..12).for_each(|n| drop(eventually("the pods", || space.is_ready(&format!("web-{n}")))));
@@ -130,6 +136,7 @@ fn a_namespace_full_of_pods_finishes_deleting_through_conflicts() {
     space.tenant.delete(&format!("/namespaces/{}", space.name)).unwrap();
     settles("both namespaces to go", || {
         gone(&space.tenant, &format!("/namespaces/{}", space.name))?;
+        same(&space.tenant.list("/persistentvolumes")?.len(), &0)?;
         gone(&space.super_, &format!("/namespaces/{}", space.copy_name))
     });
     assert!(rig.metric("sublet_sync_total", &["result=retried"]) >= 12);

@@ -132,6 +132,32 @@ impl Api {
         self.call("DELETE", path, "application/json", options)
     }
 
+    /// A collection's changes from now on. A watch that the server ends is resumed, so none is missed.
+    pub fn follow(&self, path: &str) -> Result<impl Iterator<Item = Value> + Send + use<>> {
+        let (api, mut version) = (self.clone(), self.get(path)?["metadata"]["resourceVersion"].take());
+        let url = format!("{path}{}watch=true&allowWatchBookmarks=true", if path.contains('?') { '&' } else { '?' });
+        let mut lines = None;
+        Ok(std::iter::from_fn(move || {
+            loop {
+                if lines.is_none() {
+                    let from = format!("{url}&resourceVersion={}", version.as_str()?);
+                    let body = api.open("GET", &from, "application/json", &Value::Null).ok()?;
+                    lines = Some(BufReader::new(body.into_reader()).lines());
+                }
+                let Some(event) =
+                    lines.as_mut()?.next().and_then(|line| serde_json::from_str::<Value>(&line.ok()?).ok())
+                else {
+                    lines = None;
+                    continue;
+                };
+                version = event["object"]["metadata"].get("resourceVersion")?.clone();
+                if event["type"] != "BOOKMARK" {
+                    return Some(event);
+                }
+            }
+        }))
+    }
+
     /// A collection's objects as ADDED events, and then its changes, until the server ends the watch.
     pub fn watch(&self, path: &str) -> Result<impl Iterator<Item = Value> + Send + use<>> {
         let mut list = self.get(path)?;

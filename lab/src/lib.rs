@@ -1,7 +1,7 @@
 //! Real control planes on loopback, for the demo and the tests. None of this is in the shipped binary.
 //!
 //! ```text
-//! Plane (tenant) ◀── Proxy ── Sublet ── Proxy ──▶ Plane (super) ◀── SimulatedNodes
+//! Plane (tenant) ◀── Proxy ── Sublet ── Proxy ──▶ Plane (super) ◀── SimulatedNodes, Provisioner
 //!  etcd, API server,  optional,                    etcd, API server,
 //!  controller manager injects faults               controller manager, scheduler
 //! ```
@@ -12,6 +12,7 @@ mod nodes;
 mod pki;
 mod plane;
 mod programs;
+mod provisioner;
 mod proxy;
 mod sandbox;
 mod sublet;
@@ -24,6 +25,7 @@ pub use crate::{
     nodes::{EXIT, HOLD, SimulatedNodes},
     plane::{Options, Plane},
     programs::program,
+    provisioner::{DATA, Provisioner},
     proxy::{Exchange, Fault, Proxy},
     sandbox::Sandbox,
     sublet::Sublet,

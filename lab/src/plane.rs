@@ -1,5 +1,7 @@
 //! One control plane, with an etcd of its own.
 
+mod snapshot;
+
 use std::{fs, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    io::{BufReader, Read, Write},
+    io::{BufRead, BufReader, ErrorKind, Read, Write},
     net::{Shutdown, TcpStream},
     sync::{
         Arc, Weak,
@@ -11,8 +11,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use parking_lot::{Mutex, RwLock};
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned,
+    pki_types::{CertificateDer, pem::PemObject},
+};
 use serde_json::json;
 
 use crate::{
@@ -20,6 +24,7 @@ use crate::{
     http::{Server, respond},
 };
 
+const LOOK_AT_CLIENT_EVERY: Duration = Duration::from_millis(500);
 const JSON: &str = "content-type: application/json\r\n";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,6 +74,7 @@ struct OpenWatch {
 
 struct Shared {
     upstream: Api,
+    tls: Arc<ClientConfig>,
     rule: RwLock<Option<Rule>>,
     observer: RwLock<Option<Observer>>,
     log: Mutex<Vec<Exchange>>,
@@ -84,7 +90,11 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn before(plane: &Plane) -> Result<Self> {
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(plane.ca().as_bytes())?)?;
+        let tls = ClientConfig::builder_with_provider(crate::pki::provider()).with_safe_default_protocol_versions()?;
         let shared = Arc::new(Shared {
+            tls: Arc::new(tls.with_root_certificates(roots).with_no_client_auth()),
             upstream: plane.api.clone(),
             rule: RwLock::default(),
             observer: RwLock::default(),
@@ -122,24 +132,24 @@ impl Proxy {
         *self.shared.observer.write() = Some(Arc::new(observer));
     }
 
-    /// Silences the open watches whose path has `text`.
-    pub fn stall_watches(&self, text: &str) {
-        self.break_watches(text, |watch| watch.stalled.store(true, Ordering::SeqCst));
+    /// Silences the open watches whose path has `text`, and returns how many there were.
+    pub fn stall_watches(&self, text: &str) -> usize {
+        self.break_watches(text, |watch| watch.stalled.store(true, Ordering::SeqCst))
     }
 
-    /// Closes the connections of the open watches whose path has `text`.
-    pub fn cut_watches(&self, text: &str) {
-        self.break_watches(text, |watch| drop(watch.client.shutdown(Shutdown::Both)));
+    /// Likewise, closes their connections.
+    pub fn cut_watches(&self, text: &str) -> usize {
+        self.break_watches(text, |watch| drop(watch.client.shutdown(Shutdown::Both)))
     }
 
-    fn break_watches(&self, text: &str, how: impl Fn(&OpenWatch)) {
+    fn break_watches(&self, text: &str, how: impl Fn(&OpenWatch)) -> usize {
         let mut watches = self.shared.watches.lock();
         watches.retain(|watch| watch.strong_count() > 0);
-        watches
-            .iter()
-            .filter_map(Weak::upgrade)
-            .filter(|watch| watch.path.contains(text))
-            .for_each(|watch| how(&watch));
+        let open: Vec<_> = watches.iter().filter_map(Weak::upgrade).filter(|watch| watch.path.contains(text)).collect();
+        for watch in &open {
+            how(watch);
+        }
+        open.len()
     }
 
     /// How many requests have had a fault.
@@ -191,6 +201,7 @@ impl Shared {
                 }
                 bail!("dropped")
             }
+            _ if request.is_watch() => self.stream(request, fault, client),
             _ => self.forward(request, fault, client),
         }
     }
@@ -200,13 +211,8 @@ impl Shared {
         let headers: Vec<_> = passed.map(|(name, value)| (name.as_str(), value.as_str())).collect();
         let response = self.upstream.exchange(&request.method, &request.path, &headers, &request.body)?;
         let code = response.status().as_u16();
-        let mut reader = response.into_body().into_reader();
-        if request.is_watch() && code == 200 {
-            self.note(request, fault, Some(code));
-            return self.stream(request, fault == Some(Fault::Stall), &mut reader, client);
-        }
         let mut body = Vec::new();
-        reader.read_to_end(&mut body)?;
+        response.into_body().into_reader().read_to_end(&mut body)?;
         self.note(request, fault, Some(code));
         if request.is_list() && code == 200 {
             let first = self.first_lists.lock().entry(request.path.clone()).or_insert_with(|| body.clone()).clone();
@@ -220,23 +226,48 @@ impl Shared {
         }
     }
 
-    fn stream(&self, request: &Request, stalled: bool, upstream: &mut impl Read, client: &mut TcpStream) -> Result<()> {
-        let watch =
-            Arc::new(OpenWatch { path: request.path.clone(), client: client.try_clone()?, stalled: stalled.into() });
+    /// A watch has a connection of its own, which ends as soon as its client has, so that kills leave nothing open.
+    fn stream(&self, request: &Request, fault: Option<Fault>, client: &mut TcpStream) -> Result<()> {
+        let tcp = TcpStream::connect(self.upstream.server.trim_start_matches("https://"))?;
+        tcp.set_nodelay(true)?;
+        let tls = ClientConnection::new(self.tls.clone(), "localhost".try_into()?)?;
+        let mut upstream = BufReader::new(StreamOwned::new(tls, tcp));
+        let headers: Vec<_> = request.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let sent = format!("GET {} HTTP/1.1\r\n{}connection: close\r\n\r\n", request.path, headers.concat());
+        upstream.get_mut().write_all(sent.as_bytes())?;
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            ensure!(upstream.read_line(&mut head)? > 0, "the server closed the connection");
+        }
+        self.note(request, fault, head.split(' ').nth(1).and_then(|code| code.parse().ok()));
+
+        let stalled = (fault == Some(Fault::Stall)).into();
+        let watch = Arc::new(OpenWatch { path: request.path.clone(), client: client.try_clone()?, stalled });
         self.watches.lock().push(Arc::downgrade(&watch));
-        write!(client, "HTTP/1.1 200 OK\r\n{JSON}transfer-encoding: chunked\r\n\r\n")?;
+        client.write_all(head.as_bytes())?;
+        upstream.get_ref().sock.set_read_timeout(Some(LOOK_AT_CLIENT_EVERY))?;
         let mut buffer = vec![0; 1 << 15];
         loop {
-            let read = upstream.read(&mut buffer)?;
+            let read = upstream.read(&mut buffer);
             if watch.stalled.load(Ordering::SeqCst) {
                 // Not even its end is passed on: the client has to give up by itself.
+                drop(upstream);
                 let _ = client.read(&mut buffer);
                 bail!("stalled");
             }
-            client.write_all(&[format!("{read:x}\r\n").as_bytes(), &buffer[..read], b"\r\n"].concat())?;
-            if read == 0 {
-                return Ok(());
+            match read {
+                Ok(read @ 1..) => client.write_all(&buffer[..read])?,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock && is_connected(client)? => {}
+                _ => bail!("the watch has ended"),
             }
         }
     }
+}
+
+fn is_connected(client: &TcpStream) -> Result<bool> {
+    client.set_nonblocking(true)?;
+    let is_silent = client.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+    client.set_nonblocking(false)?;
+    Ok(is_silent)
 }

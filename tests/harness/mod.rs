@@ -1,5 +1,6 @@
 //! What the tests share: one super, one tenant for those that only need a namespace, and words for time.
 
+mod claims;
 mod rig;
 mod space;
 
@@ -12,9 +13,10 @@ use std::{
 
 pub(crate) use anyhow::{Context, Result, ensure};
 pub(crate) use serde_json::{Value, json};
-pub(crate) use sublet_lab::{Api, EXIT, Fault, HOLD, Options, Plane, Request, SimulatedNodes, name_of};
+pub(crate) use sublet_lab::{Api, DATA, EXIT, Fault, HOLD, Options, Plane, Request, SimulatedNodes, name_of};
 
 pub(crate) use self::{
+    claims::{CLAIMS, FINALIZER, claim, mounting, pvc},
     rig::{Rig, Setup, is_routine, sublet},
     space::{Space, condition, pod, uid},
 };
@@ -27,12 +29,14 @@ const STEADY_FOR: Duration = Duration::from_millis(1500);
 pub(crate) struct Super {
     pub plane: Plane,
     pub nodes: Arc<SimulatedNodes>,
+    _provisioner: Arc<sublet_lab::Provisioner>,
 }
 
 impl Super {
     pub(crate) fn start() -> Self {
         let plane = Plane::super_cluster(Options::default()).unwrap();
-        Self { nodes: SimulatedNodes::start(&plane.api, &NODES).unwrap(), plane }
+        let provisioner = sublet_lab::Provisioner::start(&plane.api).unwrap();
+        Self { nodes: SimulatedNodes::start(&plane.api, &NODES).unwrap(), _provisioner: provisioner, plane }
     }
 }
 

@@ -2,14 +2,16 @@
 
 use std::{
     path::Path,
-    process::{Command, Output},
+    process::{Command, Output, Stdio},
     sync::atomic::{AtomicUsize, Ordering},
 };
 
 use sublet_config::PairKey;
 use sublet_lab::{Exchange, Proxy, Sandbox, Sublet};
 
-use super::{Options, Plane, Request, SUPER, Space, Super, Value, ensure, eventually, json, same};
+use super::{
+    Api, Context, Fault, Options, Plane, Request, SUPER, Space, Super, Value, elements, ensure, eventually, json, same,
+};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_sublet");
 
@@ -108,6 +110,10 @@ impl Rig {
         assert!(!sublet.log().contains("panicked"), "{}", sublet.log());
     }
 
+    pub(crate) fn assert_no_panic(&self) {
+        assert!(self.running.as_ref().is_none_or(|sublet| !sublet.log().contains("panicked")));
+    }
+
     pub(crate) fn sublet(&self) -> &Sublet {
         self.running.as_ref().unwrap()
     }
@@ -117,6 +123,38 @@ impl Rig {
         let output = self.prepare(args).output().unwrap();
         let text = if output.status.success() { output.stdout } else { [output.stdout, output.stderr].concat() };
         (output.status.code().unwrap(), String::from_utf8(text).unwrap())
+    }
+
+    /// Runs a command that must succeed, and returns its output.
+    #[track_caller]
+    pub(crate) fn succeeds(&self, args: &[&str]) -> String {
+        let (code, output) = self.command(args);
+        assert_eq!(code, 0, "{args:?}: {output}");
+        output
+    }
+
+    /// Kills a command when it first sends a request that `matches`, which the server never hears of.
+    pub(crate) fn interrupt(&self, args: &[&str], matches: fn(&Request) -> bool) {
+        let faults = || self.to_tenant.faults() + self.to_super.faults();
+        let before = faults();
+        for proxy in [&self.to_tenant, &self.to_super] {
+            proxy.inject(move |request| matches(request).then_some(Fault::Drop));
+        }
+        let mut command = self.prepare(args).stdout(Stdio::null()).spawn().unwrap();
+        let reached = sublet_lab::wait_for("the request", || (faults() > before).then_some(()).context("not sent"));
+        command.kill().and_then(|()| command.wait()).unwrap();
+        self.to_tenant.heal();
+        self.to_super.heal();
+        reached.unwrap();
+    }
+
+    /// What `sublet patrol --dry-run` finds, as `finding kind name`.
+    pub(crate) fn findings(&self) -> anyhow::Result<Vec<String>> {
+        let (code, report) = self.command(&["patrol", "--dry-run", "-o", "json"]);
+        ensure!(code == 0, "{report}");
+        let report: Value = serde_json::from_str(&report)?;
+        let line = |f: &Value| format!("{} {} {}", f["finding"], f["kind"], f["name"]).replace('"', "");
+        Ok(elements(&report["pairs"][0]["findings"]).iter().map(line).collect())
     }
 
     /// Each command has a file of its own, as tests that share a rig run theirs at the same time.
@@ -186,11 +224,23 @@ impl Rig {
         space
     }
 
+    /// The messages of the Events in Sublet's own namespace in super that mention `text`.
+    pub(crate) fn notices(super_: &Api, reason: &str, text: &str) -> anyhow::Result<Vec<String>> {
+        let events = super_.list(&format!("sublet-system/events?fieldSelector=reason={reason}"))?;
+        let messages = events.iter().filter_map(|event| event["message"].as_str());
+        Ok(messages.filter(|message| message.contains(text)).map(Into::into).collect())
+    }
+
+    /// A namespace that need not exist.
+    pub(crate) fn space_to_be(&self, name: &str) -> Space {
+        let (tenant, super_) = (self.tenant.api.clone(), self.super_.plane.api.clone());
+        Space { tenant, super_, name: name.into(), copy_name: self.key.namespace(name) }
+    }
+
     /// A new namespace in the tenant, whether or not `sublet` is running.
     pub(crate) fn space_named(&self, name: &str) -> Space {
         self.tenant.api.create("/namespaces", &json!({"metadata": {"name": name}})).unwrap();
-        let (tenant, super_) = (self.tenant.api.clone(), self.super_.plane.api.clone());
-        let space = Space { tenant, super_, name: name.into(), copy_name: self.key.namespace(name) };
+        let space = self.space_to_be(name);
         eventually("the default account", || space.original("serviceaccounts/default"));
         eventually("the CA", || space.original("configmaps/kube-root-ca.crt"));
         space

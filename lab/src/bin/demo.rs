@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use serde_json::Value;
-use sublet_lab::{Options, Plane, Sandbox, SimulatedNodes, Sublet, program, wait_for};
+use sublet_lab::{Options, Plane, Provisioner, Sandbox, SimulatedNodes, Sublet, program, wait_for};
 
 const TENANTS: [&str; 2] = ["acme", "globex"];
 const REPLICAS: usize = 2;
@@ -46,6 +46,7 @@ fn main() -> Result<()> {
         anyhow::Ok((super_, tenants.collect::<Result<Vec<_>>>()?))
     })?;
     let _nodes = SimulatedNodes::start(&super_.api, &["simulated-1", "simulated-2"])?;
+    let _provisioner = Provisioner::start(&super_.api)?;
     let sandbox = Sandbox::new()?;
     let config = configure(&sandbox, &super_, &tenants)?;
     let mut sublet = Sublet::start(&binary, &sandbox, &[])?;

@@ -1,0 +1,158 @@
+//! A seeded campaign of tenant actions, faults and kills, in rounds of storm and calm.
+
+use std::{
+    io::Write,
+    sync::{Arc, Mutex},
+    thread,
+    time::{Duration, Instant},
+};
+
+use fastrand::Rng;
+
+use super::{ledger::Ledger, samples::SAMPLES, storm::Storm, tenant::Tenant, trap::Trap};
+use crate::harness::*;
+
+const VARIABLE: &str = "SUBLET_CAMPAIGN";
+const FAULTS_A_ROUND: usize = 1000;
+const BETWEEN_ACTIONS: Duration = Duration::from_millis(40);
+const NO_PROGRESS_FOR: Duration = Duration::from_mins(2);
+
+#[derive(Debug)]
+struct Goal {
+    seed: usize,
+    faults: usize,
+    kills: usize,
+}
+
+impl Goal {
+    fn from_environment() -> Self {
+        let mut goal = Self { seed: 1, faults: 300, kills: 6 };
+        for setting in std::env::var(VARIABLE).unwrap_or_default().split_terminator(',') {
+            match setting.split_once('=').map(|(key, value)| (key, value.parse())) {
+                Some(("seed", Ok(seed))) => goal.seed = seed,
+                Some(("faults", Ok(faults))) => goal.faults = faults,
+                Some(("kills", Ok(kills))) => goal.kills = kills,
+                _ => panic!("{VARIABLE} has {setting:?}; expected settings like seed=7,faults=10000,kills=200"),
+            }
+        }
+        goal
+    }
+}
+
+struct Campaign {
+    rig: Rig,
+    trap: Trap,
+    storm: Arc<Mutex<Storm>>,
+    ledger: Arc<Mutex<Ledger>>,
+    tenant: Tenant,
+    actions: Rng,
+    weather: Rng,
+}
+
+impl Campaign {
+    fn start(seed: u64) -> Self {
+        let (rig, trap, mut random) =
+            (Rig::start(Setup { period: "2s", ..Setup::default() }), Trap::default(), Rng::with_seed(seed));
+        let (storm, ledger) = (Storm::over(&rig, &trap, random.fork()), Ledger::keep(&rig));
+        Self {
+            tenant: Tenant::new(&rig, ledger.clone()),
+            actions: random.fork(),
+            weather: random.fork(),
+            rig,
+            trap,
+            storm,
+            ledger,
+        }
+    }
+
+    /// Goes on until the campaign has had this many faults and kills, with the kills spread among the faults.
+    fn rage(&mut self, faults: usize, kills: usize) {
+        let (mut progressed, mut seen, mut back_at) = (Instant::now(), (0, 0), Instant::now());
+        loop {
+            if Instant::now() >= back_at {
+                self.trap.revive(&mut self.rig, || {});
+            }
+            let mut storm = self.storm.lock().unwrap();
+            let now = (storm.total().min(faults), storm.kills.min(kills));
+            if now == (faults, kills) {
+                (storm.force, storm.fuse) = (0, None);
+                return;
+            }
+            if now.1 > seen.1 && self.weather.u8(..4) == 0 {
+                back_at = Instant::now() + Duration::from_millis(self.weather.u64(..1500));
+            }
+            if std::mem::replace(&mut seen, now) != now {
+                progressed = Instant::now();
+            }
+            assert!(progressed.elapsed() < NO_PROGRESS_FOR, "sublet has stopped working");
+            if storm.force == 0 || self.weather.u8(..100) == 0 {
+                storm.force = self.weather.choice([30, 100, 100, 150]).unwrap();
+            }
+            if storm.fuse.is_none() && now.1 < kills && now.1 * faults <= now.0 * kills {
+                storm.fuse = Some(self.weather.u32(..12));
+            }
+            if self.weather.u8(..60) == 0 {
+                let proxy = if self.weather.bool() { &self.rig.to_tenant } else { &self.rig.to_super };
+                let path = format!("/{}?", SAMPLES[self.weather.usize(..SAMPLES.len())].plural);
+                // A probe's watch may be open too, and is not counted.
+                let (fault, open) = if self.weather.bool() {
+                    ("Cut", proxy.cut_watches(&path))
+                } else {
+                    ("Stall", proxy.stall_watches(&path))
+                };
+                storm.count("watch", fault, open.min(1));
+            }
+            drop(storm);
+            self.tenant.act(&mut self.actions);
+            self.ledger.lock().unwrap().assert_clean();
+            self.rig.forget_requests();
+            thread::sleep(BETWEEN_ACTIONS);
+        }
+    }
+
+    /// With no more faults, and no restart, everything converges and two further patrols write nothing.
+    fn calm(&mut self) {
+        self.trap.revive(&mut self.rig, || {});
+        let mut held: Vec<_> =
+            self.tenant.held.iter().map(|name| format!("held PersistentVolumeClaim {name}")).collect();
+        held.sort();
+        eventually("both clusters to converge", || {
+            self.tenant.has_converged().inspect_err(|_| thread::sleep(Duration::from_millis(300)))?;
+            same(&self.rig.findings()?, &held)
+        });
+        self.rig.more_patrols(1);
+        self.rig.assert_quiet();
+        self.tenant.has_converged().unwrap();
+        self.ledger.lock().unwrap().assert_clean();
+        self.rig.assert_no_panic();
+    }
+}
+
+#[test]
+fn a_campaign_of_faults_and_kills_breaks_no_invariant_and_converges() {
+    let (goal, started) = (Goal::from_environment(), Instant::now());
+    // Written directly, as the test runner would hide `eprintln!` until the end.
+    let say = |line: String| writeln!(std::io::stderr(), "campaign: {line}").unwrap();
+    let mut campaign = Campaign::start(goal.seed as u64);
+    campaign.rig.stop();
+    let rounds = goal.faults.div_ceil(FAULTS_A_ROUND).max(1);
+    for round in 1..=rounds {
+        campaign.rage(goal.faults * round / rounds, goal.kills * round / rounds);
+        campaign.calm();
+        let (storm, tenant) = (campaign.storm.lock().unwrap(), &campaign.tenant);
+        say(format!(
+            "seed {}, round {round} of {rounds}, {} s: {} faults, {} kills, {} actions, {} held claims, {} changes checked, no violation",
+            goal.seed,
+            started.elapsed().as_secs(),
+            storm.total(),
+            storm.kills,
+            tenant.actions,
+            tenant.held.len(),
+            campaign.ledger.lock().unwrap().changes,
+        ));
+    }
+    campaign.trap.disarm();
+    for ((sort, fault), count) in campaign.storm.lock().unwrap().faults.iter().filter(|_| rounds > 1) {
+        say(format!("{count:>6} {sort} {fault}"));
+    }
+}

@@ -1,0 +1,98 @@
+//! Picks the campaign's faults and kills, and counts those that happened.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use fastrand::Rng;
+use sublet_lab::Exchange;
+
+use super::trap::{Trap, is_applied};
+use crate::harness::*;
+
+const ANY_REQUEST: [Fault; 7] = [
+    Fault::Status(429),
+    Fault::Throttle(1),
+    Fault::Status(500),
+    Fault::Status(503),
+    Fault::HtmlNotFound,
+    Fault::Drop,
+    Fault::Hang(Duration::from_millis(700)),
+];
+
+pub(super) struct Storm {
+    random: Rng,
+    /// Percent of the usual rates.
+    pub force: u32,
+    /// Sublet is killed when this many more of its writes have been applied.
+    pub fuse: Option<u32>,
+    pub kills: usize,
+    /// By the sort of request and of fault.
+    pub faults: BTreeMap<(&'static str, String), usize>,
+}
+
+fn sort_of(request: &Request) -> &'static str {
+    match request {
+        _ if request.is_write() => "write",
+        _ if request.is_watch() => "watch",
+        _ if request.is_list() => "list",
+        _ => "read",
+    }
+}
+
+impl Storm {
+    /// It has no force yet.
+    pub(super) fn over(rig: &Rig, trap: &Trap, random: Rng) -> Arc<Mutex<Self>> {
+        let shared = Arc::new(Mutex::new(Self { random, force: 0, fuse: None, kills: 0, faults: BTreeMap::new() }));
+        for proxy in [&rig.to_tenant, &rig.to_super] {
+            let storm = shared.clone();
+            proxy.inject(move |request| storm.lock().unwrap().pick(request));
+            let (storm, trap) = (shared.clone(), trap.clone());
+            proxy.observe(move |exchange| {
+                let is_due = storm.lock().unwrap().note(exchange);
+                if is_due && trap.spring() {
+                    storm.lock().unwrap().kills += 1;
+                }
+            });
+        }
+        shared
+    }
+
+    pub(super) fn total(&self) -> usize {
+        self.faults.values().sum()
+    }
+
+    pub(super) fn count(&mut self, sort: &'static str, fault: &str, times: usize) {
+        *self.faults.entry((sort, fault.into())).or_default() += times;
+    }
+
+    /// A pair syncs only while all its lists, watches and identity reads work, so those must fail less often.
+    fn pick(&mut self, request: &Request) -> Option<Fault> {
+        let is_probe = request.path.split(['?', '&']).any(|part| matches!(part, "limit=1" | "timeoutSeconds=1"));
+        let (percent, special): (u32, &[Fault]) = match sort_of(request) {
+            // Faults that test nothing must not be counted.
+            _ if is_routine(request) || request.path.contains("/sublet-system") => return None,
+            "write" => (40, &[Fault::FailAfter, Fault::DropAfter, Fault::CutShort]),
+            "read" if request.path.ends_with("kube-system") => (5, &[Fault::CutShort]),
+            "read" => (20, &[Fault::CutShort]),
+            "list" if is_probe => (2, &[Fault::CutShort]),
+            "watch" if is_probe => (2, &[Fault::Stall]),
+            "list" => (10, &[Fault::CutShort, Fault::StaleList]),
+            _ => (6, &[Fault::Stall, Fault::Expire]),
+        };
+        let choices = if self.random.bool() { special } else { &ANY_REQUEST };
+        (self.random.u32(..10_000) < percent * self.force).then(|| choices[self.random.usize(..choices.len())])
+    }
+
+    /// Returns whether it is time for a kill.
+    fn note(&mut self, exchange: &Exchange) -> bool {
+        if let Some(fault) = exchange.fault {
+            self.count(sort_of(&exchange.request), &format!("{fault:?}"), 1);
+        }
+        let Some(left) = self.fuse.filter(|_| is_applied(exchange)) else { return false };
+        self.fuse = left.checked_sub(1);
+        left == 0
+    }
+}

@@ -1,0 +1,186 @@
+//! The campaign's random actions: what a tenant's users do, and what super's operators and controllers do.
+
+use std::sync::{Arc, Mutex};
+
+use fastrand::Rng;
+
+use super::{
+    ledger::Ledger,
+    samples::{CLAIM, CONFIG_MAP, POD, PREFIX, SAMPLES, Sample, has_converged, is_terminating},
+};
+use crate::harness::*;
+
+/// Few, so that names are used again and again.
+const NAMES: u32 = 4;
+const FOREIGN: &str = "example.test/foreign";
+/// In super, a ConfigMap that is not the pair's has this name.
+const TAKEN: &str = "taken";
+
+/// An object that has someone else's finalizer.
+struct Pin {
+    api: Api,
+    path: String,
+    uid: String,
+}
+
+pub(super) struct Tenant {
+    spaces: [Space; 3],
+    /// Never deleted. It has the held claims and the foreign object.
+    vault: Space,
+    foreign: Value,
+    ledger: Arc<Mutex<Ledger>>,
+    pins: Vec<Pin>,
+    /// The vault's claims that are still to be lost, and those that have been.
+    stored: Vec<String>,
+    pub held: Vec<String>,
+    /// How many actions were tried, and how many a server took.
+    tried: u32,
+    pub actions: usize,
+}
+
+impl Tenant {
+    pub(super) fn new(rig: &Rig, ledger: Arc<Mutex<Ledger>>) -> Self {
+        let vault = rig.space();
+        let metadata = json!({"name": TAKEN, "labels": {"tenancy.x-k8s.io/cluster": rig.key.as_str()}});
+        let foreign = vault.super_.create(&vault.down("configmaps"), &json!({"metadata": metadata})).unwrap();
+        let spaces = ["shop", "mail", "blog"].map(|name| rig.space_named(name));
+        Self {
+            spaces,
+            vault,
+            foreign,
+            ledger,
+            pins: Vec::new(),
+            stored: Vec::new(),
+            held: Vec::new(),
+            tried: 0,
+            actions: 0,
+        }
+    }
+
+    /// What is tried depends on `random` alone. A server refuses some of it, such as an edit of what is not there.
+    pub(super) fn act(&mut self, random: &mut Rng) {
+        self.tried += 1;
+        let (index, sample) = (random.usize(..self.spaces.len()), &SAMPLES[random.usize(..SAMPLES.len())]);
+        let (name, choice, heads) = (format!("{PREFIX}{}", random.u32(..NAMES)), random.u32(..1000), random.bool());
+        let space = &self.spaces[index];
+        let create = || sample.create(&space.tenant, &space.name, &name).map(drop);
+        let edit = || space.tenant.merge(&sample.path(&space.name, &name), &(sample.edit)(self.tried)).map(drop);
+        let delete = |forced| self.delete(&space.tenant, &sample.path(&space.name, &name), forced);
+        let done = match choice {
+            0..560 => edit().or_else(|_| create()),
+            560..680 => delete(false),
+            680..700 => delete(true),
+            700..820 => delete(heads).and_then(|()| create()),
+            820..850 => self.evict(space, &name, heads),
+            850..890 => self.pin(index, sample, &name, heads),
+            890..920 => self.unpin(),
+            920..925 => self.delete_namespace(space),
+            925..965 => space.tenant.create("/namespaces", &json!({"metadata": {"name": space.name}})).map(drop),
+            965..985 => self
+                .vault
+                .tenant
+                .delete(&self.vault.up(&format!("configmaps/{TAKEN}")))
+                .or_else(|_| CONFIG_MAP.create(&self.vault.tenant, &self.vault.name, TAKEN))
+                .map(drop),
+            _ => self.lose_claim(heads),
+        };
+        self.actions += usize::from(done.is_ok());
+    }
+
+    fn delete(&self, api: &Api, path: &str, forced: bool) -> Result<()> {
+        self.ledger.lock().unwrap().doom(&api.get(path)?);
+        api.delete_with(path, &json!({"gracePeriodSeconds": forced.then_some(0)})).map(drop)
+    }
+
+    fn delete_namespace(&self, space: &Space) -> Result<()> {
+        for sample in &SAMPLES {
+            for original in sample.list(&space.tenant, &space.name)? {
+                self.ledger.lock().unwrap().doom(&original);
+            }
+        }
+        self.delete(&space.tenant, &format!("/namespaces/{}", space.name), false)
+    }
+
+    /// Super ends a pod that the tenant has seen start, gracefully or at once.
+    fn evict(&self, space: &Space, name: &str, at_once: bool) -> Result<()> {
+        let original = space.tenant.get(&POD.path(&space.name, name))?;
+        ensure!(original["status"]["startTime"].is_string());
+        let copy = space.is_synced(&format!("pods/{name}"))?;
+        self.ledger.lock().unwrap().doom(&original);
+        let options = json!({"gracePeriodSeconds": at_once.then_some(0), "preconditions": {"uid": uid(&copy)}});
+        space.super_.delete_with(&POD.path(&space.copy_name, name), &options).map(drop)
+    }
+
+    fn pin(&mut self, index: usize, sample: &Sample, name: &str, in_super: bool) -> Result<()> {
+        let space = &self.spaces[index];
+        let (api, namespace) = if in_super { (&space.super_, &space.copy_name) } else { (&space.tenant, &space.name) };
+        let path = sample.path(namespace, name);
+        let object = api.get(&path)?;
+        let mut finalizers = elements(&object["metadata"]["finalizers"]).to_vec();
+        ensure!(!finalizers.contains(&FOREIGN.into()));
+        finalizers.push(FOREIGN.into());
+        set_finalizers(api, &path, &object, &finalizers)?;
+        self.pins.push(Pin { api: api.clone(), path, uid: uid(&object).into() });
+        Ok(())
+    }
+
+    /// Takes off the oldest finalizer, which must still be there.
+    fn unpin(&mut self) -> Result<()> {
+        let Pin { api, path, uid: pinned } = self.pins.first().context("nothing is pinned")?;
+        let object = api.find(path)?.filter(|object| uid(object) == pinned).unwrap_or_default();
+        let (ours, others): (Vec<_>, Vec<_>) =
+            elements(&object["metadata"]["finalizers"]).iter().cloned().partition(|f| f == FOREIGN);
+        assert_eq!(ours.len(), 1, "a foreign finalizer was taken off {path}");
+        set_finalizers(api, path, &object, &others)?;
+        self.pins.remove(0);
+        Ok(())
+    }
+
+    /// Makes a claim; or ends one in a way that is no reason to delete its volume. The ledger never hears of it.
+    fn lose_claim(&mut self, is_retained: bool) -> Result<()> {
+        let (vault, new) = (&self.vault, format!("kept-{}", self.tried));
+        let Some(name) = self.stored.last() else {
+            CLAIM.create(&vault.tenant, &vault.name, &new)?;
+            self.stored.push(new);
+            return Ok(());
+        };
+        vault.is_bound(name)?;
+        if is_retained {
+            vault.tenant.merge(&vault.stand_in(name), &json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}}))?;
+            vault.delete(&pvc(name));
+        } else {
+            vault.vanish(name)?;
+        }
+        self.held.extend(self.stored.pop());
+        Ok(())
+    }
+
+    /// Ends whatever rightly keeps an object waiting, and then says whether both clusters are at rest.
+    pub(super) fn has_converged(&mut self) -> Result<()> {
+        while !self.pins.is_empty() {
+            self.unpin()?;
+        }
+        let vault = &self.vault;
+        let _ = vault.tenant.delete(&vault.up(&format!("configmaps/{TAKEN}")));
+        assert_eq!(vault.copy_now(&format!("configmaps/{TAKEN}")).ok().as_ref(), Some(&self.foreign));
+        for space in &self.spaces {
+            let claims = CLAIM.list(&space.tenant, &space.name)?;
+            for pod in POD.list(&space.tenant, &space.name)?.iter().filter(|pod| !is_terminating(pod)) {
+                if !claims.iter().any(|claim| name_of(claim) == name_of(pod) && !is_terminating(claim)) {
+                    self.delete(&space.tenant, &POD.path(&space.name, name_of(pod)), false)?;
+                }
+            }
+        }
+        self.spaces.iter().try_for_each(has_converged)?;
+        self.stored.iter().try_for_each(|name| vault.is_bound(name).map(drop))?;
+        self.held.iter().try_for_each(|name| {
+            gone(&vault.tenant, &vault.up(&pvc(name))).and(vault.keeps(name, ""))?;
+            vault.hold(name).and(vault.warning(name, "CopyHeld")).map(drop)
+        })
+    }
+}
+
+fn set_finalizers(api: &Api, path: &str, object: &Value, finalizers: &[Value]) -> Result<()> {
+    let metadata = json!({"resourceVersion": object["metadata"]["resourceVersion"], "finalizers": finalizers});
+    api.merge(path, &json!({"metadata": metadata})).map(drop)
+}
