@@ -33,6 +33,15 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// Selects one object.
+    pub fn only(key: &Key) -> Self {
+        Self {
+            namespace: key.namespace().into(),
+            labels: String::new(),
+            fields: format!("metadata.name={}", key.name()),
+        }
+    }
+
     pub(crate) fn path(&self, resource: &Resource, query: &str) -> Result<String, Error> {
         let mut path = format!("{}?{query}", resource.collection_path(&self.namespace)?);
         for (name, value) in [("labelSelector", &self.labels), ("fieldSelector", &self.fields)] {

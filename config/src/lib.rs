@@ -112,7 +112,7 @@ impl PodSecurity {
     }
 }
 
-/// What a pair's pods may use, beyond the built-in allow-lists.
+/// What a pair may use, beyond the built-in allow-lists.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -121,4 +121,7 @@ pub struct Allow {
     pub projected_sources: BTreeSet<String>,
     pub csi_drivers: BTreeSet<String>,
     pub resource_claims: BTreeSet<String>,
+    #[serde(rename = "externalIPs")]
+    pub external_ips: Vec<IpNet>,
+    pub endpoint_addresses: Vec<IpNet>,
 }

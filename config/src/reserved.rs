@@ -5,6 +5,9 @@ const RENAMED: &str = "tenant-";
 /// What the name of every token Secret that Sublet generates starts with.
 pub const TOKEN_PREFIX: &str = "sublet-token-";
 
+/// Likewise for the EndpointSlices and NetworkPolicies that it generates.
+const GENERATED: &str = "sublet-";
+
 /// The names that a tenant's objects cannot keep in super.
 ///
 /// A reserved name gains the prefix `tenant-`. So does that result, and so on, which is why two
@@ -43,7 +46,12 @@ impl Reserved {
 
     fn is_renamed(&self, kind: &str, name: &str) -> bool {
         let stem = name.trim_start_matches(RENAMED);
-        (kind == "Secret" && stem.starts_with(TOKEN_PREFIX)) || self.0.iter().any(|(k, n)| *k == kind && n == stem)
+        let is_generated = match kind {
+            "Secret" => stem.starts_with(TOKEN_PREFIX),
+            "EndpointSlice" | "NetworkPolicy" => stem.starts_with(GENERATED),
+            _ => false,
+        };
+        is_generated || self.0.iter().any(|(k, n)| *k == kind && n == stem)
     }
 }
 

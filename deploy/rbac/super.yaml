@@ -5,7 +5,13 @@ metadata:
   name: sublet-super
 rules:
   - apiGroups: [""]
-    resources: [namespaces, configmaps, secrets, serviceaccounts, persistentvolumeclaims, pods]
+    resources: [namespaces, configmaps, secrets, serviceaccounts, persistentvolumeclaims, pods, services, endpoints]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods/status, pods/ephemeralcontainers, pods/resize]

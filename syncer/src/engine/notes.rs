@@ -79,6 +79,12 @@ impl Notes {
         result
     }
 
+    pub(crate) fn is_refused(&self, item: &Item) -> bool {
+        let is_dropped =
+            |((direction, ..), track): &(Line, Track)| *direction == Direction::Down && track.refusal().is_some();
+        self.0.lock().get(item).is_some_and(|note| note.tracks.iter().any(is_dropped))
+    }
+
     /// Visits every note, and frees the ones that are blank after that.
     pub(crate) fn each(&self, mut work: impl FnMut(&Item, &mut Note)) {
         let mut notes = self.0.lock();

@@ -131,6 +131,16 @@ impl Queue {
         }
     }
 
+    /// Has the item queued at the events of `others`, besides any that it waits for.
+    pub(crate) fn follow(&self, item: &Item, others: Vec<Item>) {
+        for other in others {
+            let inner = &mut *self.inner.lock();
+            if inner.waiters.entry(other.clone()).or_default().insert(item.clone()) {
+                inner.waits_of.entry(item.clone()).or_default().push(other);
+            }
+        }
+    }
+
     /// Waits for an item that the pair's share allows it to work on. Only one task may call it.
     pub(crate) async fn next(self: &Arc<Self>) -> Ticket {
         loop {

@@ -33,6 +33,7 @@ const CACHE_DEADLINE: Duration = Duration::from_secs(5);
 const RETELL_AFTER: Duration = Duration::from_secs(30);
 /// The line of a pass that failed before it had steps.
 const READING: Line = (Direction::Down, Some("read"), 0);
+const WITHHOLDING: Line = (Direction::Down, Some("withhold"), 0);
 
 /// Hands out the pair's items for as long as its gate is open.
 pub(crate) async fn dispatch(pair: &Arc<Pair>, workers: &TaskTracker) -> Infallible {
@@ -182,8 +183,11 @@ impl Pass<'_> {
             proof.no_copy_of = None;
         }
         self.pair.notes.with(self.item(), |note| {
-            note.tracks
-                .retain_mut(|(known, track)| decision.steps.iter().any(|s| line(s) == *known) || track.rest(now));
+            let goes_on = |known: Line| {
+                decision.steps.iter().any(|s| line(s) == known)
+                    || (known == WITHHOLDING && !decision.withheld.is_empty())
+            };
+            note.tracks.retain_mut(|(known, track)| goes_on(*known) || track.rest(now));
             if decision.steps.is_empty() {
                 note.finding = None;
             } else if note.epoch == self.epoch || note.floors.is_empty() {
@@ -196,7 +200,7 @@ impl Pass<'_> {
     }
 
     async fn take_steps(&mut self, decision: Decision, live: bool) {
-        let (mut waits, mut written) = (Vec::new(), Vec::new());
+        let (mut waits, mut written) = (decision.follows, Vec::new());
         for step in &decision.steps {
             match &step.action {
                 Action::Wait(on) => {
@@ -216,6 +220,10 @@ impl Pass<'_> {
                     }
                 }
             }
+        }
+        if !decision.withheld.is_empty() {
+            let message = format!("Its copy goes without {}", decision.withheld.join(". It also goes without "));
+            self.tell(WITHHOLDING, "SyncRefused", &message, &message).await;
         }
         self.ticket.wait_for(waits);
     }
@@ -335,6 +343,7 @@ impl Pass<'_> {
         let (pair, item) = (self.pair.name(), self.item().to_string());
         if result == Some(SyncResult::Dropped) {
             tracing::warn!(pair, %item, error = %logged, "dropped");
+            self.pair.queue.wake_waiters(self.item());
             return self.report_refusal(line).await;
         }
         if matches!(class, Class::Transient(_)) {

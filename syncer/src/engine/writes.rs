@@ -66,8 +66,13 @@ pub(crate) fn version_of(reply: &[u8]) -> Option<u64> {
 impl Pair {
     pub(super) async fn perform(&self, step: &Step) -> Outcome {
         let written = match &step.action {
-            Action::Write { side, write, guard } => match self.check(*side, guard.as_deref()).await {
-                Ok(()) => self.apply(*side, write, &step.why).await,
+            Action::Write { side, write, guard, fallback } => match self.check(*side, guard.as_deref()).await {
+                Ok(()) => match (self.apply(*side, write, &step.why).await, fallback) {
+                    (Err(Outcome::Failed(error)), Some(plain)) if error.class() == Class::Refused => {
+                        self.apply(*side, plain, &step.why).await
+                    }
+                    (written, _) => written,
+                },
                 Err(outcome) => Err(outcome),
             },
             Action::IssueTokens(order) => self.issue(order, &step.why).await,

@@ -20,11 +20,11 @@ use tokio::{
 pub use self::notices::Unpaired;
 use crate::{
     engine::{mirror::Sighting, share::Share},
-    kinds::{Flow, Kinds},
+    kinds::{Flow, Kinds, Unwatched, service},
     pair::{Mode, Pair, caches},
-    plan::{Side, marks, marks::Summary},
+    plan::{Resolver, Side, marks, marks::Summary},
     policy,
-    resources::{EVENTS, NAMESPACES, QUOTAS, SERVICE_ACCOUNTS},
+    resources::{EVENTS, NAMESPACES, QUOTAS, SERVICE_ACCOUNTS, SERVICES},
 };
 
 /// With more pairs than this the selector would be too long, and any pair's label matches.
@@ -51,15 +51,19 @@ impl Host {
             keys if keys.len() > MAX_SELECTED_KEYS => marks::CLUSTER.to_owned(),
             keys => format!("{} in ({})", marks::CLUSTER, keys.join(",")),
         };
-        let cache = |resource: &Resource| {
+        let selected = |resource: &Resource| {
             let unlabelled =
                 [&NAMESPACES, &SERVICE_ACCOUNTS].contains(&resource) || kinds.flow_of(resource) != Flow::Down;
-            let selector =
-                Selector { labels: if unlabelled { String::new() } else { labels.clone() }, ..Selector::default() };
-            Cache::new(Watch::new(client.clone(), resource.clone(), selector, health.clone()))
+            let terms = [(!unlabelled).then(|| labels.clone()), kinds.unwatched(resource).map(Unwatched::selector)];
+            let labels = terms.into_iter().flatten().collect::<Vec<_>>().join(",");
+            (resource.clone(), Selector { labels, ..Selector::default() })
         };
+        let name_server = if let Some(Resolver::Shared(key)) = Resolver::of(config) { Some(key) } else { None };
+        let named = name_server.iter().map(|key| (SERVICES.clone(), Selector::only(key)));
+        let watched = kinds.resources(Side::Super).into_iter().map(selected).chain(named);
+        let cache = |(resource, selector)| Cache::new(Watch::new(client.clone(), resource, selector, health.clone()));
         Arc::new(Self {
-            caches: kinds.resources(Side::Super).into_iter().map(cache).collect(),
+            caches: watched.map(cache).collect(),
             config: config.clone(),
             shares: Arc::default(),
             pairs: DashMap::with_shard_amount(2),
@@ -128,7 +132,11 @@ impl Host {
     fn route(&self, resource: &Resource, change: &Change<'_, Summary>) {
         let Some(key) = change.new.or(change.old).map(|object| &object.key) else { return };
         let flow = self.kinds.flow_of(resource);
-        if flow != Flow::Down {
+        if *resource == SERVICES && key.namespace() == self.config.namespace {
+            for pair in self.pairs.iter().filter_map(|pair| pair.upgrade()) {
+                pair.queue.wake_waiters(&service::name_server());
+            }
+        } else if flow != Flow::Down {
             for pair in self.pairs.iter().filter_map(|pair| pair.upgrade()) {
                 if flow == Flow::UpToAll || pair.shows_node(key) {
                     pair.changed(Side::Super, resource, change);

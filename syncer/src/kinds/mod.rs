@@ -2,12 +2,14 @@
 //!
 //! To add a kind that is only copied, add a row to `plain.rs` and a line to [`Kinds::built_in`].
 
+mod budget;
 pub(crate) mod claim;
 mod class;
 pub(crate) mod namespace;
 pub(crate) mod node;
 pub(crate) mod plain;
 mod pod;
+pub(crate) mod service;
 pub(crate) mod token;
 
 use std::sync::Arc;
@@ -34,6 +36,23 @@ pub(crate) enum Flow {
     UpToAll,
     /// Super has no counterpart.
     TenantOnly,
+}
+
+/// The objects that each side's own controllers make: those whose `label` has one of `values`.
+pub(crate) struct Unwatched {
+    label: &'static str,
+    values: &'static [&'static str],
+}
+
+impl Unwatched {
+    /// Selects all others.
+    pub(crate) fn selector(&self) -> String {
+        format!("{} notin ({})", self.label, self.values.join(","))
+    }
+
+    pub(crate) fn covers(&self, object: &Object) -> bool {
+        object.json().is_ok_and(|json| self.values.iter().any(|value| json["metadata"]["labels"][self.label] == *value))
+    }
 }
 
 pub(crate) trait Kind: Send + Sync {
@@ -73,6 +92,10 @@ pub(crate) trait Kind: Send + Sync {
 
     /// An item that must be decided again when an object other than its own two changes.
     fn related(&self, _: Side, _: &Resource, _: &Object) -> Option<Key> {
+        None
+    }
+
+    fn unwatched(&self) -> Option<&Unwatched> {
         None
     }
 
@@ -138,6 +161,11 @@ impl Kinds {
             Box::new(plain::SERVICE_ACCOUNT),
             Box::new(claim::Claims),
             Box::new(claim::stand_in::StandIns),
+            Box::new(service::Services),
+            Box::new(service::endpoints::ENDPOINTS_KIND),
+            Box::new(service::endpoints::SLICES_KIND),
+            Box::new(service::api::ApiEndpoints),
+            Box::new(budget::Budgets),
             Box::new(token::Tokens),
             Box::new(pod::Pods),
         ])
@@ -153,6 +181,10 @@ impl Kinds {
 
     pub(crate) fn flow_of(&self, in_super: &Resource) -> Flow {
         self.iter().find(|kind| kind.resource(Side::Super) == in_super).map_or(Flow::Down, Kind::flow)
+    }
+
+    pub(crate) fn unwatched(&self, resource: &Resource) -> Option<&Unwatched> {
+        self.iter().filter(|kind| kind.resource(Side::Super) == resource).find_map(Kind::unwatched)
     }
 
     /// Each resource that is watched on one side, once.

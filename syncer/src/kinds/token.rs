@@ -167,7 +167,7 @@ fn issue(case: &Case<'_>, pod: &Seen) -> Decision {
             let intact = has_keys && crate::plan::merge::patch(&secret, &copy.json).is_none();
             let renew_at = marks::annotation(&copy.json, RENEW_AT).and_then(|time| time.parse().ok());
             if intact && renew_at > Some(case.now) {
-                return Decision { steps: Vec::new(), revisit: renew_at };
+                return Decision { revisit: renew_at, ..Decision::default() };
             }
             let verb = Verb::Patch { subresource: None, version: copy.version, patch: secret };
             (

@@ -128,6 +128,7 @@ impl Pair {
         if let Some(at) = decision.revisit.and_then(instant_of) {
             self.queue.set_alarm(item, Direction::Down, Some(at));
         }
+        self.queue.follow(item, std::mem::take(&mut decision.follows));
         if !decision.steps.is_empty() {
             self.notes.with(item, |note| {
                 let is_inert = |s| note.tracks.iter().any(|(l, track)| *l == line(s) && track.is_inert(fingerprint(s)));

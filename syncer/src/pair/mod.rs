@@ -32,7 +32,7 @@ use crate::{
         worker,
     },
     host::Host,
-    kinds::{Both, Kind},
+    kinds::{Both, Kind, Unwatched},
     metrics::Metrics,
     plan::{Decision, Item, Object, Proof, Settings, Side, View, marks::Summary},
 };
@@ -62,8 +62,10 @@ impl Pair {
         metrics: &Arc<Metrics>,
     ) -> Arc<Self> {
         let (tenant, health) = (Arc::new(Client::new(config.credentials.kube(), config.qps)), watch::Sender::new(()));
-        let watch =
-            |resource: &Resource| Watch::new(tenant.clone(), resource.clone(), Selector::default(), health.clone());
+        let watch = |resource: &Resource| {
+            let labels = host.kinds.unwatched(resource).map(Unwatched::selector).unwrap_or_default();
+            Watch::new(tenant.clone(), resource.clone(), Selector { labels, ..Selector::default() }, health.clone())
+        };
         let pair = Arc::new(Self {
             settings: Settings::of(config, &host.config),
             caches: host.kinds.resources(Side::Tenant).into_iter().map(watch).map(Cache::new).collect(),
@@ -114,8 +116,17 @@ impl Pair {
     }
 
     pub(crate) fn cache(&self, side: Side, resource: &Resource) -> Option<&Cache<Summary>> {
+        self.caches_of(side, resource).next()
+    }
+
+    /// The resource's own cache, and then any that hold one named object.
+    fn caches_of<'a, 'r>(
+        &'a self,
+        side: Side,
+        resource: &'r Resource,
+    ) -> impl Iterator<Item = &'a Cache<Summary>> + use<'a, 'r> {
         let caches = if side == Side::Tenant { &self.caches } else { &self.host.caches };
-        caches.iter().find(|cache| cache.watch().resource() == resource)
+        caches.iter().filter(move |cache| cache.watch().resource() == resource)
     }
 
     pub(crate) fn has_reached(&self, floor: &Floor) -> bool {
@@ -135,6 +146,14 @@ impl Pair {
         let cache = self.cache(side, resource);
         let before = cache.map(|cache| (cache.watch().version(), cache.get(key)));
         let live: Option<Object> = self.client(side).get(resource, key).await?;
+        if live
+            .as_ref()
+            .zip(self.host.kinds.unwatched(resource))
+            .is_some_and(|(live, unwatched)| unwatched.covers(live))
+        {
+            // It is no original. In super it is still in the way.
+            return Ok(live.filter(|_| side == Side::Super));
+        }
         if let (Some(cache), Some((reached, cached)), Some(live)) = (cache, before, &live)
             && reached >= live.version
             && cached.is_none_or(|cached| cached.version < live.version)
@@ -151,7 +170,9 @@ impl Pair {
         if let [Some(original), Some(copy)] = objects
             && kind.rests_alone()
         {
-            let at_rest = decision.steps.is_empty() && self.is_copy_of(objects, Some(&original.uid));
+            let at_rest = decision.steps.is_empty()
+                && decision.follows.is_empty()
+                && self.is_copy_of(objects, Some(&original.uid));
             copy.summary.at_rest_with.store(if at_rest { original.version } else { 0 }, Ordering::Relaxed);
         }
         decision
@@ -165,11 +186,15 @@ impl Pair {
 
 impl View for Pair {
     fn object(&self, side: Side, resource: &Resource, key: &Key) -> Option<Arc<Object>> {
-        self.cache(side, resource)?.get(key)
+        self.caches_of(side, resource).find_map(|cache| cache.get(key))
     }
 
-    fn objects_in(&self, side: Side, resource: &Resource, namespace: &str) -> Vec<Arc<Object>> {
-        self.cache(side, resource).map(|cache| cache.starting_with(&format!("{namespace}/"))).unwrap_or_default()
+    fn starting_with(&self, side: Side, resource: &Resource, prefix: &str) -> Vec<Arc<Object>> {
+        self.cache(side, resource).map(|cache| cache.starting_with(prefix)).unwrap_or_default()
+    }
+
+    fn is_refused(&self, item: &Item) -> bool {
+        self.notes.is_refused(item)
     }
 
     fn pods_on(&self, side: Side, node: &str) -> usize {

@@ -32,7 +32,15 @@ impl std::ops::Deref for Seen {
 pub(crate) trait View: Sync {
     fn object(&self, side: Side, resource: &Resource, key: &Key) -> Option<Arc<Object>>;
 
-    fn objects_in(&self, side: Side, resource: &Resource, namespace: &str) -> Vec<Arc<Object>>;
+    /// The objects whose `namespace/name`, or `/name`, starts with `prefix`.
+    fn starting_with(&self, side: Side, resource: &Resource, prefix: &str) -> Vec<Arc<Object>>;
+
+    fn objects_in(&self, side: Side, resource: &Resource, namespace: &str) -> Vec<Arc<Object>> {
+        self.starting_with(side, resource, &format!("{namespace}/"))
+    }
+
+    /// Whether the item's last write was dropped, so that there is no use in waiting for it.
+    fn is_refused(&self, item: &Item) -> bool;
 
     /// How many of the pair's pods on that side name the node, DaemonSets' aside.
     fn pods_on(&self, side: Side, node: &str) -> usize;

@@ -36,17 +36,21 @@ pub(crate) struct Decision {
     pub steps: Vec<Step>,
     /// When to decide again, even if nothing changes.
     pub revisit: Option<Timestamp>,
+    /// Other items whose events have this one decided again.
+    pub follows: Vec<Item>,
+    /// What the copy goes without, each with the setting that would allow it. The tenant is told.
+    pub withheld: Vec<String>,
 }
 
 impl FromIterator<Step> for Decision {
     fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
-        Self { steps: steps.into_iter().collect(), revisit: None }
+        Self { steps: steps.into_iter().collect(), ..Self::default() }
     }
 }
 
 impl From<Step> for Decision {
     fn from(step: Step) -> Self {
-        Self { steps: vec![step], revisit: None }
+        Self { steps: vec![step], ..Self::default() }
     }
 }
 
@@ -68,6 +72,8 @@ pub(crate) enum Action {
         side: Side,
         write: Box<Write>,
         guard: Option<Box<Guard>>,
+        /// Sent instead if the server refuses `write`.
+        fallback: Option<Box<Write>>,
     },
     /// Asks the tenant for tokens, and writes them to a Secret in super.
     IssueTokens(Box<TokenOrder>),
@@ -123,6 +129,7 @@ impl Step {
             side,
             write: Box::new(Write { resource: resource.clone(), key: key.clone(), verb }),
             guard: None,
+            fallback: None,
         };
         Self { direction: Direction::toward(side), finding: Some(Finding::Drift), why: why.into(), action, part: 0 }
     }
@@ -175,6 +182,18 @@ impl Step {
     pub(crate) fn guarded(mut self, by: Guard) -> Self {
         if let Action::Write { guard, .. } = &mut self.action {
             *guard = Some(Box::new(by));
+        }
+        self
+    }
+
+    /// Adds `wish` to a create or a patch, which is sent without it if the server refuses that.
+    pub(crate) fn wishing(mut self, wish: &Value) -> Self {
+        if let Action::Write { write, fallback, .. } = &mut self.action {
+            let plain = write.clone();
+            if let Verb::Create(body) | Verb::Patch { patch: body, .. } = &mut write.verb {
+                super::json::apply(body, wish);
+                *fallback = Some(plain);
+            }
         }
         self
     }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde_json::{Value, json};
 use sublet_cluster::{Key, Resource, Verb};
-use sublet_config::{Allow, PairKey, PodSecurity, Reserved};
+use sublet_config::{PairKey, Reserved};
 
 use super::{Action, Decision, Gone, Item, Object, Proof, Settings, Side, View, json::apply, marks};
 use crate::{kinds::Kinds, resources::NAMESPACES};
@@ -12,13 +12,7 @@ use crate::{kinds::Kinds, resources::NAMESPACES};
 pub(crate) const NOW: &str = "2030-01-01T00:00:00Z";
 
 pub(crate) fn settings() -> Settings {
-    Settings {
-        name: "acme".into(),
-        key: PairKey::of("acme"),
-        reserved: Reserved::default(),
-        pod_security: PodSecurity::Baseline,
-        allow: Allow::default(),
-    }
+    Settings { name: "acme".into(), ..Settings::bare(PairKey::of("acme"), Reserved::default()) }
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "tables read better without `&`")]
@@ -54,12 +48,14 @@ pub(crate) struct World {
     objects: HashMap<(Side, String, Key), Arc<Object>>,
     pub settings: Settings,
     pub proof: Proof,
+    pub refused: Vec<Item>,
 }
 
 impl World {
     /// The namespace `shop` has its copy.
     pub(crate) fn new() -> Self {
-        let mut world = Self { objects: HashMap::new(), settings: settings(), proof: Proof::default() };
+        let mut world =
+            Self { objects: HashMap::new(), settings: settings(), proof: Proof::default(), refused: Vec::new() };
         world.put(Side::Super, &NAMESPACES, &Self::namespace_copy());
         world.put(
             Side::Tenant,
@@ -117,9 +113,14 @@ impl View for World {
         self.objects.get(&(side, resource.kind.to_string(), key.clone())).cloned()
     }
 
-    fn objects_in(&self, side: Side, resource: &Resource, namespace: &str) -> Vec<Arc<Object>> {
-        let is_wanted =
-            |(s, kind, key): &(Side, String, Key)| *s == side && *kind == resource.kind && key.namespace() == namespace;
+    fn is_refused(&self, item: &Item) -> bool {
+        self.refused.contains(item)
+    }
+
+    fn starting_with(&self, side: Side, resource: &Resource, prefix: &str) -> Vec<Arc<Object>> {
+        let is_wanted = |(s, kind, key): &(Side, String, Key)| {
+            *s == side && *kind == resource.kind && format!("{}/{}", key.namespace(), key.name()).starts_with(prefix)
+        };
         self.objects.iter().filter(|(place, _)| is_wanted(place)).map(|(_, object)| object.clone()).collect()
     }
 

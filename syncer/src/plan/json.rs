@@ -48,6 +48,13 @@ pub(crate) fn push(list: &mut Value, item: Value) {
     }
 }
 
+/// Keeps some elements of the list in a field, and removes the field if none is left.
+pub(crate) fn retain_items(value: &mut Value, key: &str, keep: impl FnMut(&mut Value) -> bool) {
+    let Value::Array(mut items) = take(value, key) else { return };
+    items.retain_mut(keep);
+    set(value, key, (!items.is_empty()).then_some(items));
+}
+
 pub(crate) fn retain(value: &mut Value, mut keep: impl FnMut(&str) -> bool) {
     if let Value::Object(fields) = value {
         fields.retain(|key, _| keep(key));

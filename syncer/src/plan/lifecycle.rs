@@ -136,6 +136,18 @@ pub(crate) fn without_version(patch: &Value) -> Value {
     patch
 }
 
+/// The life of a copy whose original, for as long as it is as it is, should have none.
+pub(crate) fn unwanted(case: &Case<'_>, resource: &Resource, why: &str) -> Decision {
+    let remove = |copy: &Seen, why: &str| Step::delete(Side::Super, resource, copy, None, why);
+    match stage(case) {
+        Stage::Stale { copy, uid } => retire(case, copy, uid, |why| remove(copy, why)).into(),
+        Stage::Matched { copy, .. } if !copy.terminating => {
+            remove(copy, why).only_at(copy.version).found(Finding::Orphan).into()
+        }
+        _ => Decision::default(),
+    }
+}
+
 /// The whole life of a kind whose copy is only ever `content`. `is_frozen` says that a copy cannot take a patch.
 pub(crate) fn plain(
     case: &Case<'_>,

@@ -1,6 +1,6 @@
 //! The labels and annotations that say whose an object is (rule 1).
 
-use std::{borrow::Cow, collections::BTreeMap, sync::atomic::AtomicU64};
+use std::{borrow::Cow, collections::BTreeMap, net::IpAddr, sync::atomic::AtomicU64};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json, value::RawValue};
@@ -74,6 +74,8 @@ pub(crate) struct Summary {
     /// The node of a pod, unless it is a DaemonSet's.
     pub node: Option<Box<str>>,
     pub may_need_tokens: bool,
+    /// The addresses of a pod's copy, until it finishes.
+    pub addresses: Box<[IpAddr]>,
     /// On a copy: the version of the original with which it was found at rest, so that patrols can skip it.
     pub at_rest_with: AtomicU64,
 }
@@ -93,6 +95,18 @@ struct Spec<'a> {
 }
 
 #[derive(Deserialize)]
+struct Status<'a> {
+    phase: &'a str,
+    #[serde(rename = "podIPs")]
+    addresses: Vec<Address>,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    ip: IpAddr,
+}
+
+#[derive(Deserialize)]
 struct Owner<'a> {
     #[serde(borrow)]
     kind: Cow<'a, str>,
@@ -107,7 +121,10 @@ impl Summarize for Summary {
             owners.iter().any(|owner| owner.kind == "DaemonSet") || mark(CONTROLLER).as_deref() == Some("DaemonSet")
         };
         let spec = head.field::<Spec>("spec");
+        let status = annotations.contains_key(CLUSTER).then(|| head.field::<Status>("status")).flatten();
+        let running = status.filter(|status| !matches!(status.phase, "Succeeded" | "Failed"));
         Self {
+            addresses: running.iter().flat_map(|status| &status.addresses).map(|address| address.ip).collect(),
             marks: mark(CLUSTER).map(|cluster| Marks {
                 cluster,
                 namespace: mark(NAMESPACE).unwrap_or_default(),

@@ -21,7 +21,7 @@ pub use self::decision::Finding;
 pub(crate) use self::{
     case::{Case, Gone, Proof, Seen, View},
     decision::{Action, Cached, Decision, Doubt, Guard, Step, TokenOrder},
-    settings::Settings,
+    settings::{Resolver, Settings},
 };
 
 pub(crate) type Object = sublet_cluster::Object<marks::Summary>;

@@ -1,7 +1,9 @@
 //! A pair's settings, and the mapping between the tenant's names and super's.
 
+use std::net::IpAddr;
+
 use sublet_cluster::Key;
-use sublet_config::{Allow, PairKey, PodSecurity, Reserved, TOKEN_PREFIX};
+use sublet_config::{Address, Allow, IpNet, NameServer, PairKey, PodSecurity, Reserved, TOKEN_PREFIX};
 
 use super::{
     Item, Object,
@@ -14,16 +16,61 @@ pub(crate) struct Settings {
     pub reserved: Reserved,
     pub pod_security: PodSecurity,
     pub allow: Allow,
+    pub api_address: Option<Address>,
+    pub gateway: Option<Address>,
+    pub service_range: Option<IpNet>,
+    pub cluster_domain: String,
+    pub resolver: Option<Resolver>,
+}
+
+/// Where pods send their DNS queries.
+pub(crate) enum Resolver {
+    Address(IpAddr),
+    /// The Service before `sublet dns`, in super.
+    Shared(Key),
+    /// A Service in the tenant.
+    Own(Key),
+}
+
+impl Resolver {
+    pub(crate) fn of(super_: &sublet_config::Super) -> Option<Self> {
+        Some(match &super_.dns.as_ref()?.name_server {
+            NameServer::Address(address) => Self::Address(*address),
+            NameServer::Service(name) => Self::Shared(Key::new(&super_.namespace, name)),
+        })
+    }
 }
 
 impl Settings {
     pub(crate) fn of(pair: &sublet_config::Pair, super_: &sublet_config::Super) -> Self {
+        let own_dns = pair.dns_service.as_ref().map(|(namespace, name)| Resolver::Own(Key::new(namespace, name)));
         Self {
             name: pair.name.clone(),
             key: pair.key.clone(),
             reserved: super_.reserved.clone(),
             pod_security: pair.pod_security,
             allow: pair.allow.clone(),
+            api_address: Some(pair.api_address.clone()),
+            gateway: super_.gateway.clone(),
+            service_range: pair.service_range,
+            cluster_domain: pair.cluster_domain.clone(),
+            resolver: own_dns.or_else(|| Resolver::of(super_)),
+        }
+    }
+
+    /// For a key that no pair has.
+    pub(crate) fn bare(key: PairKey, reserved: Reserved) -> Self {
+        Self {
+            name: key.to_string(),
+            key,
+            reserved,
+            pod_security: PodSecurity::default(),
+            allow: Allow::default(),
+            api_address: None,
+            gateway: None,
+            service_range: None,
+            cluster_domain: "cluster.local".into(),
+            resolver: None,
         }
     }
 

@@ -21,7 +21,7 @@ use crate::{
         json::{at, set, take},
         lifecycle, marks, merge,
     },
-    resources::{CLAIMS, NAMESPACES, PODS},
+    resources::{CLAIMS, NAMESPACES, PODS, SERVICES},
 };
 
 const MAKE_NAMESPACE: u8 = 0;
@@ -102,6 +102,7 @@ pub(super) fn plan(inventory: &Inventory<'_>, target: Option<&Target>) -> Result
         }
     }
     if target.is_none() && (hold.is_some() || records.are_missing()) {
+        keep_addresses(&mut plan, inventory, tenant);
         resume(&mut plan, inventory, tenant, &records);
     }
     Ok(plan)
@@ -149,6 +150,22 @@ fn original_of(copy: &Value, is_claim: bool) -> Value {
         *at(&mut original, &["metadata", "finalizers"]) = json!([claim::FINALIZER]);
     }
     original
+}
+
+/// A Service's copy would be made again anyway, but with other addresses.
+fn keep_addresses(plan: &mut Plan, inventory: &Inventory<'_>, tenant: &Tenant) {
+    for (copy, marks) in inventory.copies(&SERVICES).filter(|(copy, _)| !copy.terminating) {
+        let successor = tenant.get(&SERVICES, &Key::new(&marks.namespace, copy.key.name()));
+        if let Some(original) = successor.filter(|original| original.uid != marks.uid) {
+            let mark = patch(&SERVICES, copy, json!({"metadata": {"annotations": {marks::UID: original.uid}}}));
+            plan.order(
+                MARK_NEIGHBOUR,
+                Side::Super,
+                Some(mark),
+                &format!("give Service {} to the tenant's {}", copy.key, original.key),
+            );
+        }
+    }
 }
 
 /// Makes both records name these two clusters.

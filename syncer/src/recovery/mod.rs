@@ -10,7 +10,7 @@ mod volume;
 use std::{fmt, str::FromStr};
 
 use sublet_cluster::{Client, Key, Printable, Resource, Verb, Write};
-use sublet_config::{Allow, PairKey, PodSecurity};
+use sublet_config::PairKey;
 
 use self::inventory::{Inventory, Reading};
 use crate::{
@@ -150,8 +150,7 @@ impl Site {
 
     /// For a pair that has left the config.
     pub fn of_key(key: PairKey, super_: &sublet_config::Super) -> Self {
-        let (name, reserved) = (key.to_string(), super_.reserved.clone());
-        let settings = Settings { name, key, reserved, pod_security: PodSecurity::default(), allow: Allow::default() };
+        let settings = Settings::bare(key, super_.reserved.clone());
         Self { settings, super_: Client::new(super_.credentials.kube(), super_.qps), tenant: None }
     }
 

@@ -6,6 +6,7 @@ mod taints;
 
 use serde_json::{Map, Value, json};
 use sublet_cluster::{Key, Resource, Selector, Verb};
+use sublet_config::Address;
 
 use super::{Flow, Kind};
 use crate::{
@@ -88,7 +89,7 @@ impl Kind for Nodes {
             (Some(shown), None) if !runs_copies => Some(remove_gone(case, shown)),
             (None, Some(real)) if is_named => {
                 let mut node = content(case, real, &Value::Null);
-                set(&mut node, "status", status(&real.json["status"], &Value::Null));
+                set(&mut node, "status", status(&real.json["status"], &Value::Null, case.settings));
                 let create = Step::write(Side::Tenant, &NODES, &real.key, Verb::Create(node), "a pod names the node");
                 Some(create.found(Finding::Missing))
             }
@@ -122,7 +123,7 @@ fn remove_gone(case: &Case<'_>, shown: &Seen) -> Step {
 fn update(case: &Case<'_>, shown: &Seen, real: &Seen) -> Option<Step> {
     let why = "it differs from the real node";
     let have = &shown.json["status"];
-    let wanted = status(&real.json["status"], have);
+    let wanted = status(&real.json["status"], have, case.settings);
     let changes: Map<_, _> =
         entries(&wanted).filter_map(|(key, new)| Some((key.clone(), diff(&have[key], new)?))).collect();
     if !changes.is_empty() {
@@ -147,7 +148,7 @@ fn content(case: &Case<'_>, real: &Seen, shown: &Value) -> Value {
 }
 
 /// Conditions keep the times that `shown` has unless their meaning changed, so a kubelet's heartbeat causes no write.
-fn status(real: &Value, shown: &Value) -> Value {
+fn status(real: &Value, shown: &Value, settings: &Settings) -> Value {
     let same = |a: &Value, b: &Value| HEALTH.iter().all(|field| a[field] == b[field]);
     let current = |real: &Value| items(&shown["conditions"]).iter().find(|old| same(old, real)).unwrap_or(real).clone();
     let conditions: Vec<_> = items(&real["conditions"]).iter().map(current).collect();
@@ -155,7 +156,11 @@ fn status(real: &Value, shown: &Value) -> Value {
     for field in INFO {
         set(&mut info, field, real["nodeInfo"][field].clone());
     }
+    // The tenant's API server calls the gateway there, as it would a kubelet.
+    let address = |gateway: &Address| json!([{"type": if gateway.ip().is_some() { "InternalIP" } else { "Hostname" }, "address": gateway.host}]);
+    let port = settings.gateway.as_ref().map_or(0, |gateway| gateway.port);
     json!({
+        "addresses": settings.gateway.as_ref().map(address), "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
         "capacity": real["capacity"], "allocatable": real["allocatable"], "nodeInfo": info,
         "conditions": (!conditions.is_empty()).then_some(conditions),
     })

@@ -1,6 +1,8 @@
 //! Pods: made once, bound and reported upward, and ended gracefully from either side (rule 9).
 
+mod dns;
 mod downward_api;
+mod links;
 mod references;
 mod spec;
 mod status;
@@ -16,7 +18,7 @@ use crate::{
     permissions::Permission,
     plan::{
         Cached, Case, Decision, Doubt, Finding, Guard, Seen, Side, Step,
-        json::{items, set, text},
+        json::{items, set, text, visit},
         lifecycle::{self, Stage},
         marks,
     },
@@ -85,7 +87,7 @@ impl Kind for Pods {
             Stage::Missing(pod) if pod.terminating => end_original(case, pod).into_iter().collect(),
             Stage::Missing(pod) if is_finished(&pod.json) => Decision::default(),
             Stage::Missing(pod) if is_started(&pod.json) => end_original(case, pod).into_iter().collect(),
-            Stage::Missing(pod) => create(case, pod).found(Finding::Missing).into(),
+            Stage::Missing(pod) => create(case, pod).unwrap_or_else(|not_yet| not_yet).found(Finding::Missing).into(),
             Stage::Matched { original, copy } => {
                 let up = upward(case, original, copy).map(Step::upward);
                 downward(case, original, copy).into_iter().chain(up).collect()
@@ -94,30 +96,30 @@ impl Kind for Pods {
     }
 }
 
-fn create(case: &Case<'_>, pod: &Seen) -> Step {
-    if let Err(why) = policy::devices::check(&pod.json["spec"], &case.settings.allow) {
-        return Step::refuse(why);
-    }
+fn create(case: &Case<'_>, pod: &Seen) -> Result<Step, Step> {
+    policy::devices::check(&pod.json["spec"], &case.settings.allow).map_err(Step::refuse)?;
     let copy = spec::translate(case, pod);
-    let claims = match copy.mounts.iter().map(|mount| mounted(case, pod, mount)).collect::<Result<Vec<_>, _>>() {
-        Ok(claims) => claims,
-        Err(wait) => return wait,
-    };
+    let claims = copy.mounts.iter().map(|mount| mounted(case, pod, mount)).collect::<Result<Vec<_>, _>>()?;
     let wait = lifecycle::namespace_wait(case)
         .or_else(|| copy.uses.iter().find_map(|used| used.kind.wait_for(case, &used.name, used.optional)))
         .or_else(|| token::wait_for(case, pod));
-    wait.unwrap_or_else(|| {
-        let mut body = lifecycle::marked(case, pod, copy.metadata);
-        update::record_new(&mut body, &copy.spec);
-        let mut spec = copy.spec;
-        // A new pod cannot have them; they follow as an update.
-        set(&mut spec, "ephemeralContainers", Value::Null);
-        set(&mut body, "spec", spec);
-        // A cache that is behind could show a pod that has run as new, or miss an edit made just before the pod.
-        let reads = copy.uses.iter().filter_map(|used| used.kind.read_at_start(case, &used.name));
-        let current = [Guard::at(Side::Tenant, &PODS, pod)].into_iter().chain(reads).chain(claims);
-        lifecycle::create(case, &PODS, pod, body).guarded(Guard::Current(current.collect()))
-    })
+    wait.map_or(Ok(()), Err)?;
+
+    let mut body = lifecycle::marked(case, pod, copy.metadata);
+    update::record_new(&mut body, &copy.spec);
+    let mut spec = copy.spec;
+    // A new pod cannot have them; they follow as an update.
+    set(&mut spec, "ephemeralContainers", Value::Null);
+    let links = links::Links::of(case, pod)?;
+    for list in ["initContainers.*", "containers.*"] {
+        visit(&mut spec, list, &mut |container| links.give(case, container));
+    }
+    set(&mut body, "spec", spec);
+    dns::configure(case, &mut body)?;
+    // A cache that is behind could show a pod that has run as new, or miss an edit made just before the pod.
+    let reads = copy.uses.iter().filter_map(|used| used.kind.read_at_start(case, &used.name));
+    let current = [Guard::at(Side::Tenant, &PODS, pod)].into_iter().chain(reads).chain(claims);
+    Ok(lifecycle::create(case, &PODS, pod, body).guarded(Guard::Current(current.collect())))
 }
 
 /// No pod starts against a claim's copy of another UID (rule 7).

@@ -6,13 +6,17 @@ use super::{
     downward_api, node_of,
     references::{self, Mount, Use},
 };
-use crate::plan::{
-    Case, Seen, Settings,
-    json::{at, items, push, set, take, text, visit},
-    marks,
+use crate::{
+    plan::{
+        Case, Seen, Settings, Side,
+        json::{at, items, push, set, take, text, visit},
+        marks,
+    },
+    resources::NAMESPACES,
 };
 
 const DEFAULT_SCHEDULER: &str = "default-scheduler";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// The tenant's admission filled these from its own classes. Super's refuses them unless it chose them.
 const ADMITTED_AGAIN: [&str; 4] = ["priority", "priorityClassName", "preemptionPolicy", "overhead"];
@@ -39,6 +43,7 @@ pub(super) fn translate(case: &Case<'_>, pod: &Seen) -> Translated {
     if is_daemon(&pod.json) {
         marks::annotate(&mut metadata, marks::CONTROLLER, "DaemonSet");
     }
+    allow_drains(&mut metadata, case, &pod.json);
     let mut spec = pod.json["spec"].clone();
     for field in ADMITTED_AGAIN {
         take(&mut spec, field);
@@ -60,6 +65,20 @@ pub(super) fn translate(case: &Case<'_>, pod: &Seen) -> Translated {
     downward_api::rewrite(&mut spec, &mut metadata, &pod.json, case.settings);
     let mounts = references::mounts(&mut spec, pod);
     Translated { metadata, spec, uses, mounts }
+}
+
+/// `kubectl drain` and the cluster autoscaler only evict a pod that something will replace.
+fn allow_drains(copy: &mut Value, case: &Case<'_>, pod: &Value) {
+    let has_controller = items(&pod["metadata"]["ownerReferences"]).iter().any(|owner| owner["controller"] == true);
+    let namespace = case.view.object(Side::Super, &NAMESPACES, &case.settings.namespace_key(case.namespace()));
+    let Some(namespace) = namespace.filter(|_| has_controller) else { return };
+    let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": namespace.key.name(), "uid": namespace.uid, "controller": true});
+    let supers = case.copy.map_or(&[][..], |copy| items(&copy.json["metadata"]["ownerReferences"]));
+    let others = supers.iter().filter(|other| other["controller"] != true).cloned();
+    *at(copy, &["metadata", "ownerReferences"]) = [owner].into_iter().chain(others).collect();
+    if marks::annotation(pod, SAFE_TO_EVICT).is_none() {
+        marks::annotate(copy, SAFE_TO_EVICT, "true");
+    }
 }
 
 /// Unlike `nodeName`, affinity leaves super's scheduler to check taints and room.

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::{spec, status};
+use super::{links::Links, spec, status};
 use crate::{
     plan::{
         Case, Seen, Side, Step,
@@ -64,7 +64,13 @@ pub(super) fn steps(case: &Case<'_>, original: &Seen, copy: &Seen) -> Vec<Step> 
     let via = |subresource, part: &str, changes: Option<Value>, why| {
         changes.map(|changes| Step::patch(Side::Super, &PODS, copy, Some(subresource), json!({part: changes}), why))
     };
-    let added = ephemeral(&translated.spec, have).filter_map(|(part, changes)| {
+    let added = ephemeral(&translated.spec, have).filter_map(|(part, new)| {
+        let mut new = new.clone();
+        match Links::of(case, original) {
+            Ok(links) => links.give(case, &mut new),
+            Err(wait) => return Some(Step { part, ..wait }),
+        }
+        let changes = json!({"ephemeralContainers": items(&have["ephemeralContainers"]).iter().chain([&new]).collect::<Vec<_>>()});
         Some(Step { part, ..via("ephemeralcontainers", "spec", Some(changes), "it has a new ephemeral container")? })
     });
     (patch.map(|patch| lifecycle::update(&PODS, original, copy, patch)).into_iter())
@@ -74,13 +80,11 @@ pub(super) fn steps(case: &Case<'_>, original: &Seen, copy: &Seen) -> Vec<Step> 
         .collect()
 }
 
-/// A change for each new one. None can be taken back, so one that super refuses must not hold up the next.
-fn ephemeral<'a>(wanted: &'a Value, have: &'a Value) -> impl Iterator<Item = (usize, Value)> {
-    let have = &have["ephemeralContainers"];
+/// Each new one is a step of its own. None can be taken back, so one that super refuses must not hold up the next.
+fn ephemeral<'a>(wanted: &'a Value, have: &'a Value) -> impl Iterator<Item = (usize, &'a Value)> {
     let all = items(&wanted["ephemeralContainers"]).iter().enumerate();
-    all.filter(|(_, new)| find(have, "name", &new["name"]).is_none()).take(MAX_PENDING_EPHEMERAL).map(|(index, new)| {
-        (index, json!({"ephemeralContainers": items(have).iter().chain([new]).collect::<Vec<_>>()}))
-    })
+    all.filter(|(_, new)| find(&have["ephemeralContainers"], "name", &new["name"]).is_none())
+        .take(MAX_PENDING_EPHEMERAL)
 }
 
 /// The copy's spec with the tenant's changes applied.

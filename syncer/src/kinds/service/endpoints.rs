@@ -1,0 +1,115 @@
+//! Endpoints and EndpointSlices that were written by hand. Each side's controllers make the rest for themselves.
+
+use serde_json::Value;
+use sublet_cluster::{Key, Resource};
+
+use super::api;
+use crate::{
+    kinds::{Kind, Unwatched},
+    plan::{
+        Case, Decision, Seen, Side,
+        json::{entries, retain_items, take, text},
+        lifecycle,
+    },
+    policy::{self, addresses::Addresses},
+    resources::{ENDPOINT_SLICES, ENDPOINTS, SERVICES},
+};
+
+pub(in crate::kinds) const ENDPOINTS_KIND: HandWritten = HandWritten {
+    name: "Endpoints",
+    resource: &ENDPOINTS,
+    unwatched: Unwatched { label: "endpoints.kubernetes.io/managed-by", values: &["endpoint-controller"] },
+};
+
+pub(in crate::kinds) const SLICES_KIND: HandWritten = HandWritten {
+    name: "EndpointSlice",
+    resource: &ENDPOINT_SLICES,
+    unwatched: Unwatched {
+        label: "endpointslice.kubernetes.io/managed-by",
+        values: &["endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io"],
+    },
+};
+
+pub(in crate::kinds) struct HandWritten {
+    name: &'static str,
+    resource: &'static Resource,
+    unwatched: Unwatched,
+}
+
+/// Keeps the addresses that `allows`, in either shape of object. A reference to a tenant's pod means nothing in super.
+fn keep_addresses(content: &mut Value, mut allows: impl FnMut(&str) -> bool) {
+    retain_items(content, "subsets", |subset| {
+        for list in ["addresses", "notReadyAddresses"] {
+            retain_items(subset, list, |address| {
+                take(address, "targetRef");
+                allows(text(&address["ip"]))
+            });
+        }
+        subset.get("addresses").or(subset.get("notReadyAddresses")).is_some()
+    });
+    retain_items(content, "endpoints", |endpoint| {
+        take(endpoint, "targetRef");
+        retain_items(endpoint, "addresses", |address| allows(text(address)));
+        endpoint.get("addresses").is_some()
+    });
+}
+
+impl HandWritten {
+    fn copy(&self, case: &Case<'_>, original: &Seen) -> Decision {
+        let (mut content, mut refused) = (lifecycle::content_of(&original.json), Vec::new());
+        let mut addresses = Addresses::of(case);
+        keep_addresses(&mut content, |address| {
+            let allowed = addresses.allows(address);
+            refused.extend((!allowed).then(|| address.to_owned()));
+            allowed
+        });
+        let withheld = (!refused.is_empty()).then(|| policy::withheld("the addresses", &refused, "endpointAddresses"));
+        let decision = lifecycle::plain(case, self.resource, |_| content.clone(), |_, _| false);
+        Decision { follows: addresses.into_pods(), withheld: withheld.into_iter().collect(), ..decision }
+    }
+}
+
+impl Kind for HandWritten {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn resource(&self, _: Side) -> &Resource {
+        self.resource
+    }
+
+    fn unwatched(&self) -> Option<&Unwatched> {
+        Some(&self.unwatched)
+    }
+
+    fn rests_alone(&self) -> bool {
+        false
+    }
+
+    fn decide(&self, case: &Case<'_>) -> Decision {
+        let unwanted = || lifecycle::unwanted(case, self.resource, "its Service takes no endpoints from the tenant");
+        let Some(original) = case.original else { return unwanted() };
+        let is_slice = *self.resource == ENDPOINT_SLICES;
+        let name = if is_slice {
+            text(&original.json["metadata"]["labels"]["kubernetes.io/service-name"])
+        } else {
+            original.key.name()
+        };
+        let key = Key::new(case.namespace(), name);
+        if api::is_its_service(&key) || original.summary.is_marked(case.settings.key.as_str()) {
+            return unwanted();
+        }
+        if is_slice {
+            return self.copy(case, original);
+        }
+        // Before 1.33, only its Service tells whether a controller wrote it.
+        let service = case.view.object(Side::Tenant, &SERVICES, &key).and_then(|service| service.json().ok());
+        let mut decision = match service.map(|service| entries(&service["spec"]["selector"]).next().is_some()) {
+            Some(true) => unwanted(),
+            None if case.copy.is_none() => Decision::default(),
+            _ => self.copy(case, original),
+        };
+        decision.follows.push(super::item(case.namespace(), name));
+        decision
+    }
+}
