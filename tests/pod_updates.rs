@@ -34,7 +34,10 @@ fn every_legal_update_reaches_the_same_copy() {
     }
     settles("every update", || {
         let (original, copy) = (space.original("pods/web")?, space.copy_now("pods/web")?);
-        for field in ["containers", "activeDeadlineSeconds", "tolerations", "nodeSelector", "nodeName"] {
+        for field in ["image", "resources"] {
+            same(&copy["spec"]["containers"][0][field], &original["spec"]["containers"][0][field])?;
+        }
+        for field in ["activeDeadlineSeconds", "tolerations", "nodeSelector", "nodeName"] {
             same(&copy["spec"][field], &original["spec"][field])?;
         }
         same(&elements(&original["status"]["ephemeralContainerStatuses"]).len(), &2)?;

@@ -104,6 +104,9 @@ fn content(case: &Case<'_>, original: &Seen) -> (Value, Vec<String>) {
         refused.extend((!allowed).then(|| text(address).to_owned()));
         allowed
     });
+    if spec["type"] == "ClusterIP" && spec["externalIPs"].is_null() {
+        take(spec, "externalTrafficPolicy");
+    }
     let withheld = (!refused.is_empty()).then(|| crate::policy::withheld("the externalIPs", &refused, "externalIPs"));
     (content, withheld.into_iter().collect())
 }
