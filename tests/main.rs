@@ -22,5 +22,5 @@ mod pod_ends;
 mod pod_specs;
 mod pod_updates;
 mod program;
-mod volumes;
 mod services;
+mod volumes;
