@@ -31,12 +31,17 @@ fn namespaces(rig: &Rig) -> Result<Vec<String>> {
 
 /// Whether nothing of Sublet's is left in the tenant. A stand-in volume terminates for as long as its claim is there.
 fn is_clean(tenant: &Api) -> Result<()> {
-    for path in
-        ["/namespaces", "/nodes", "/persistentvolumes", "/persistentvolumeclaims", "storage.k8s.io:/storageclasses"]
-    {
+    for path in [
+        "/namespaces",
+        "/nodes",
+        "/services",
+        "/persistentvolumes",
+        "/persistentvolumeclaims",
+        "storage.k8s.io:/storageclasses",
+    ] {
         for object in tenant.list(path)?.iter().filter(|object| object["metadata"]["deletionTimestamp"].is_null()) {
             let marks = json!([object["metadata"]["annotations"], object["metadata"]["finalizers"]]).to_string();
-            ensure!(!marks.contains("\"tenancy.x-k8s.io/"), "{path}: {object}");
+            ensure!(!marks.contains("tenancy.x-k8s.io/"), "{path}: {object}");
         }
     }
     Ok(())
@@ -52,6 +57,10 @@ fn after_an_etcd_restore_newer_claims_and_their_secrets_are_held_and_syncing_res
     older.edit("configmaps/app", json!({"data": {"key": "later"}}));
     older.config_map("unimportant", "v");
     let newer = rig.space();
+    for name in ["wanted", "unwanted"] {
+        newer.config_map(name, "v");
+        newer.copy(&format!("configmaps/{name}"));
+    }
     database(&newer);
     older.copy("configmaps/unimportant");
 
@@ -63,6 +72,10 @@ fn after_an_etcd_restore_newer_claims_and_their_secrets_are_held_and_syncing_res
         is_back(&older).and(older.is_ready("db"))?;
         is_kept(&newer).and(newer.hold("data")).and(newer.hold("key"))
     });
+    rig.succeeds(&["adopt", &rig.name, "cm/wanted", "-n", &newer.name, "--yes"]);
+    rig.succeeds(&["purge", &rig.name, "cm/unwanted", "-n", &newer.name, "--yes"]);
+    assert_eq!(newer.original("configmaps/wanted").unwrap()["data"], json!({"key": "v"}));
+    gone(&newer.super_, &newer.down("configmaps/unwanted")).unwrap();
     let held = || {
         ["kind=PersistentVolumeClaim", "kind=Secret"]
             .map(|kind| rig.metric("sublet_patrol_findings", &[kind, "finding=held"]))
@@ -97,6 +110,8 @@ fn a_pair_pointed_at_an_empty_control_plane_is_held_and_after_a_rebuild_adopt_gi
     let (mut space, mut forgotten) = (rig.space(), rig.space());
     database(&space);
     database(&forgotten);
+    space.create("services", json!({"metadata": {"name": "db"}, "spec": {"ports": [{"port": 5432}]}}));
+    let address = space.copy("services/db")["spec"]["clusterIP"].take();
     let backup =
         ["secrets/key", &pvc("data"), "pods/db"].map(|object| (object.to_owned(), space.original(object).unwrap()));
     let stand_in = space.tenant.get(&space.stand_in("data")).unwrap();
@@ -120,6 +135,7 @@ fn a_pair_pointed_at_an_empty_control_plane_is_held_and_after_a_rebuild_adopt_gi
         object["spec"].get_mut("nodeName").map(Value::take);
         restore(&space.tenant, &space.up(path.split('/').next().unwrap()), object);
     }
+    space.create("services", json!({"metadata": {"name": "db"}, "spec": {"ports": [{"port": 5432}]}}));
     let (code, output) = rig.command(&["adopt", &rig.name, "pvc/data", "-n", &space.name, "--yes"]);
     assert!(code == 1 && output.contains("the whole pair is held"), "{output}");
     assert_eq!(rig.writes(""), ["POST /api/v1/namespaces/sublet-system/events"]);
@@ -128,9 +144,12 @@ fn a_pair_pointed_at_an_empty_control_plane_is_held_and_after_a_rebuild_adopt_gi
     rig.interrupt(&adopt, |request| request.is_write() && request.path.ends_with("-kube-system"));
     settles("the hold to last until adopt is done", || rig.is_in_state("held"));
     rig.succeeds(&adopt);
-    settles("the data, whether or not the backup had its claim", || {
+    settles("the address, and the data whether or not the backup had its claim", || {
         is_back(&space).and(is_back(&forgotten))?;
         space.is_ready("db").and(space.is_synced("pods/db"))?;
+        let told =
+            &space.original("services/db")?["metadata"]["annotations"]["transparency.tenancy.x-k8s.io/clusterIP"];
+        same(&[told, &space.is_synced("services/db")?["spec"]["clusterIP"]], &[&address; 2])?;
         gone(&forgotten.super_, &forgotten.down("pods/db"))
     });
     eventually("no finding", || same(&rig.findings()?, &[""; 0]));
@@ -163,6 +182,7 @@ fn beside_a_running_syncer_purge_spares_what_it_is_told_to_and_adopt_undoes_that
     let rig = Rig::start(Setup::patrolling());
     let space = rig.space();
     space.config_map("settings", "v");
+    space.create("services", json!({"metadata": {"name": "db"}, "spec": {"ports": [{"port": 5432}]}}));
     let volume = database(&space);
     let purge = |flags: &[&str]| rig.succeeds(&[&["purge", &rig.name, "--yes"], flags].concat());
     let resume = || {
@@ -185,6 +205,7 @@ fn beside_a_running_syncer_purge_spares_what_it_is_told_to_and_adopt_undoes_that
     settles("only the claim and what may unlock it", || {
         rig.is_in_state("held").and(is_clean(&space.tenant)).and(is_kept(&space))?;
         space.copy_now("configmaps/settings").and(gone(&space.super_, &space.down("pods/db")))?;
+        gone(&space.super_, &space.down("services/db"))?;
         same(&namespaces(&rig)?, &["kube-system", &space.name])
     });
     resume();

@@ -65,6 +65,12 @@ impl Campaign {
         }
     }
 
+    #[track_caller]
+    fn assert_clean(&self) {
+        let verdict = self.ledger.lock().unwrap().is_clean();
+        verdict.unwrap();
+    }
+
     /// Goes on until the campaign has had this many faults and kills, with the kills spread among the faults.
     fn rage(&mut self, faults: usize, kills: usize) {
         let (mut progressed, mut seen, mut back_at) = (Instant::now(), (0, 0), Instant::now());
@@ -104,7 +110,7 @@ impl Campaign {
             }
             drop(storm);
             self.tenant.act(&mut self.actions);
-            self.ledger.lock().unwrap().assert_clean();
+            self.assert_clean();
             self.rig.forget_requests();
             thread::sleep(BETWEEN_ACTIONS);
         }
@@ -123,7 +129,7 @@ impl Campaign {
         self.rig.more_patrols(1);
         self.rig.assert_quiet();
         self.tenant.has_converged().unwrap();
-        self.ledger.lock().unwrap().assert_clean();
+        self.assert_clean();
         self.rig.assert_no_panic();
     }
 }
@@ -141,11 +147,12 @@ fn a_campaign_of_faults_and_kills_breaks_no_invariant_and_converges() {
         campaign.calm();
         let (storm, tenant) = (campaign.storm.lock().unwrap(), &campaign.tenant);
         say(format!(
-            "seed {}, round {round} of {rounds}, {} s: {} faults, {} kills, {} actions, {} held claims, {} changes checked, no violation",
+            "seed {}, round {round} of {rounds}, {} s: {} faults, {} kills, {} writes, {} actions, {} held claims, {} changes checked, no violation",
             goal.seed,
             started.elapsed().as_secs(),
             storm.total(),
             storm.kills,
+            storm.applied,
             tenant.actions,
             tenant.held.len(),
             campaign.ledger.lock().unwrap().changes,

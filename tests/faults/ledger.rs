@@ -83,10 +83,10 @@ impl Ledger {
         self.doomed.insert(uid(original).into());
     }
 
-    #[track_caller]
-    pub(super) fn assert_clean(&self) {
+    pub(super) fn is_clean(&self) -> Result<()> {
         let rerun: Vec<_> = self.pods.iter().filter(|pod| SUPER.nodes.starts(pod) > 1).collect();
-        assert!(rerun.is_empty(), "these pods ran again: {rerun:?}");
-        assert!(self.violations.is_empty(), "{}", self.violations.join("\n"));
+        ensure!(rerun.is_empty(), "these pods ran again: {rerun:?}");
+        ensure!(self.violations.is_empty(), "{}", self.violations.join("\n"));
+        Ok(())
     }
 }

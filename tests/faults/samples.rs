@@ -16,6 +16,8 @@ pub(super) struct Sample {
     pub intent: &'static [&'static str],
     /// Likewise what super writes.
     outcome: &'static [&'static str],
+    /// Where the original is told of something, and where the copy has that.
+    told: Option<[&'static str; 2]>,
     /// The original's `status.phase` at rest.
     phase: Option<&'static str>,
 }
@@ -27,6 +29,7 @@ const PLAIN: Sample = Sample {
     edit: |n| json!({"metadata": {"labels": {"edit": n.to_string()}}}),
     intent: &["/metadata/labels/edit"],
     outcome: &[],
+    told: None,
     phase: None,
 };
 
@@ -56,12 +59,20 @@ pub(super) const POD: Sample = Sample {
 };
 
 /// Each may use those before it.
-pub(super) const SAMPLES: [Sample; 4] = [
+pub(super) const SAMPLES: [Sample; 5] = [
     CONFIG_MAP,
     Sample {
         plural: "secrets",
         edit: |n| json!({"data": {"key": BASE64_STANDARD.encode(n.to_string())}}),
         intent: &["/data"],
+        ..PLAIN
+    },
+    Sample {
+        plural: "services",
+        make: |name| json!({"metadata": {"name": name}, "spec": {"ports": [{"port": 80}]}}),
+        edit: |n| json!({"spec": {"ports": [{"port": 100 + n % 60_000}]}}),
+        intent: &["/spec/ports"],
+        told: Some(["/metadata/annotations/transparency.tenancy.x-k8s.io~1clusterIP", "/spec/clusterIP"]),
         ..PLAIN
     },
     CLAIM,
@@ -104,12 +115,13 @@ impl Sample {
     /// Whether the originals and the copies match one to one, and are at rest. Returns the originals.
     fn has_converged(&self, space: &Space) -> Result<Vec<Value>> {
         let (originals, copies) = (self.list(&space.tenant, &space.name)?, self.list(&space.super_, &space.copy_name)?);
-        let view = |object: &Value, uid: &str| {
-            json!([name_of(object), uid, fields(object, self.intent), fields(object, self.outcome)])
+        let view = |object: &Value, uid: &str, side: usize| {
+            let told = self.told.and_then(|pointers| object.pointer(pointers[side]));
+            json!([name_of(object), uid, fields(object, self.intent), fields(object, self.outcome), told])
         };
         same(
-            &copies.iter().map(|copy| view(copy, marked_uid(copy))).collect::<Value>(),
-            &originals.iter().map(|original| view(original, uid(original))).collect::<Value>(),
+            &copies.iter().map(|copy| view(copy, marked_uid(copy), 1)).collect::<Value>(),
+            &originals.iter().map(|original| view(original, uid(original), 0)).collect::<Value>(),
         )?;
         for object in originals.iter().chain(&copies) {
             ensure!(!is_terminating(object), "{} is terminating", object["metadata"]);

@@ -29,6 +29,7 @@ pub(super) struct Storm {
     /// Sublet is killed when this many more of its writes have been applied.
     pub fuse: Option<u32>,
     pub kills: usize,
+    pub applied: usize,
     /// By the sort of request and of fault.
     pub faults: BTreeMap<(&'static str, String), usize>,
 }
@@ -45,7 +46,8 @@ fn sort_of(request: &Request) -> &'static str {
 impl Storm {
     /// It has no force yet.
     pub(super) fn over(rig: &Rig, trap: &Trap, random: Rng) -> Arc<Mutex<Self>> {
-        let shared = Arc::new(Mutex::new(Self { random, force: 0, fuse: None, kills: 0, faults: BTreeMap::new() }));
+        let shared =
+            Arc::new(Mutex::new(Self { random, force: 0, fuse: None, kills: 0, applied: 0, faults: BTreeMap::new() }));
         for proxy in [&rig.to_tenant, &rig.to_super] {
             let storm = shared.clone();
             proxy.inject(move |request| storm.lock().unwrap().pick(request));
@@ -91,6 +93,7 @@ impl Storm {
         if let Some(fault) = exchange.fault {
             self.count(sort_of(&exchange.request), &format!("{fault:?}"), 1);
         }
+        self.applied += usize::from(is_applied(exchange));
         let Some(left) = self.fuse.filter(|_| is_applied(exchange)) else { return false };
         self.fuse = left.checked_sub(1);
         left == 0

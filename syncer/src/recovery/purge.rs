@@ -11,13 +11,13 @@ use super::{
     patch,
 };
 use crate::{
-    kinds::{Kinds, claim, namespace::SYSTEM},
+    kinds::{Kinds, claim, namespace::SYSTEM, service},
     plan::{
         Object, Side,
         identity::{self, PURGING},
         marks,
     },
-    resources::{CLAIMS, CONFIG_MAPS, NAMESPACES, NODES, PODS, SECRETS, STORAGE_CLASSES, VOLUMES},
+    resources::{CLAIMS, CONFIG_MAPS, NAMESPACES, NODES, PODS, SECRETS, SERVICES, STORAGE_CLASSES, VOLUMES},
 };
 
 const HOLD: u8 = 0;
@@ -138,6 +138,12 @@ fn clean(plan: &mut Plan, inventory: &Inventory<'_>, tenant: &Tenant) -> Result<
         if let Some(change) = claim::finalizer_patch(&unpack(original)?.json, false) {
             let text = format!("take Sublet's finalizer off PersistentVolumeClaim {}", original.key);
             plan.order(CLEAN_TENANT, Side::Tenant, Some(patch(&CLAIMS, original, change)), &text);
+        }
+    }
+    for original in tenant.all(&SERVICES) {
+        if let Some(change) = service::untell(&unpack(original)?.json) {
+            let text = format!("take the real address off Service {}", original.key);
+            plan.order(CLEAN_TENANT, Side::Tenant, Some(patch(&SERVICES, original, change)), &text);
         }
     }
     // A stand-in volume goes on terminating for as long as its claim is there, so nothing waits for these.

@@ -43,6 +43,12 @@ pub(super) fn address(service: &Value) -> Option<IpAddr> {
     text(&service["spec"]["clusterIP"]).parse().ok()
 }
 
+/// The patch that takes what Sublet told an original off it again.
+pub(crate) fn untell(original: &Value) -> Option<Value> {
+    let is_told = [REAL_ADDRESS, REAL_NODE_PORTS].iter().any(|key| marks::annotation(original, key).is_some());
+    is_told.then(|| json!({"metadata": {"annotations": {REAL_ADDRESS: null, REAL_NODE_PORTS: null}}}))
+}
+
 impl Kind for Services {
     fn name(&self) -> &'static str {
         "Service"
