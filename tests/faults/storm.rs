@@ -1,7 +1,7 @@
 //! Picks the campaign's faults and kills, and counts those that happened.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -9,7 +9,10 @@ use std::{
 use fastrand::Rng;
 use sublet_lab::Exchange;
 
-use super::trap::{Trap, is_applied};
+use super::{
+    samples::SAMPLES,
+    trap::{Trap, is_applied},
+};
 use crate::harness::*;
 
 const ANY_REQUEST: [Fault; 7] = [
@@ -24,6 +27,8 @@ const ANY_REQUEST: [Fault; 7] = [
 
 pub(super) struct Storm {
     random: Rng,
+    /// The proxies and paths whose last list was stale, and whose next watch will not make up for that.
+    lagging: HashSet<(usize, String)>,
     /// Percent of the usual rates.
     pub force: u32,
     /// Sublet is killed when this many more of its writes have been applied.
@@ -46,11 +51,18 @@ fn sort_of(request: &Request) -> &'static str {
 impl Storm {
     /// It has no force yet.
     pub(super) fn over(rig: &Rig, trap: &Trap, random: Rng) -> Arc<Mutex<Self>> {
-        let shared =
-            Arc::new(Mutex::new(Self { random, force: 0, fuse: None, kills: 0, applied: 0, faults: BTreeMap::new() }));
-        for proxy in [&rig.to_tenant, &rig.to_super] {
+        let shared = Arc::new(Mutex::new(Self {
+            random,
+            lagging: HashSet::new(),
+            force: 0,
+            fuse: None,
+            kills: 0,
+            applied: 0,
+            faults: BTreeMap::new(),
+        }));
+        for (side, proxy) in [&rig.to_tenant, &rig.to_super].into_iter().enumerate() {
             let storm = shared.clone();
-            proxy.inject(move |request| storm.lock().unwrap().pick(request));
+            proxy.inject(move |request| storm.lock().unwrap().pick(side, request));
             let (storm, trap) = (shared.clone(), trap.clone());
             proxy.observe(move |exchange| {
                 let is_due = storm.lock().unwrap().note(exchange);
@@ -71,8 +83,10 @@ impl Storm {
     }
 
     /// A pair syncs only while all its lists, watches and identity reads work, so those must fail less often.
-    fn pick(&mut self, request: &Request) -> Option<Fault> {
+    fn pick(&mut self, side: usize, request: &Request) -> Option<Fault> {
         let is_probe = request.path.split(['?', '&']).any(|part| matches!(part, "limit=1" | "timeoutSeconds=1"));
+        let collection = (side, request.path.split('?').next()?.to_owned());
+        let is_sampled = SAMPLES.iter().any(|sample| collection.1.ends_with(sample.plural));
         let (percent, special): (u32, &[Fault]) = match sort_of(request) {
             // Faults that test nothing must not be counted.
             _ if is_routine(request) || request.path.contains("/sublet-system") => return None,
@@ -81,6 +95,11 @@ impl Storm {
             "read" => (20, &[Fault::CutShort]),
             "list" if is_probe => (2, &[Fault::CutShort]),
             "watch" if is_probe => (2, &[Fault::Stall]),
+            "watch" if self.lagging.remove(&collection) && self.force > 0 => return Some(Fault::Stall),
+            "list" if is_sampled && self.random.u32(..1000) < self.force => {
+                self.lagging.insert(collection);
+                return Some(Fault::StaleList);
+            }
             "list" => (10, &[Fault::CutShort, Fault::StaleList]),
             _ => (6, &[Fault::Stall, Fault::Expire]),
         };
