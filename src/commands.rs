@@ -7,6 +7,7 @@ use std::{
 use anyhow::{Context, Result};
 use sublet_config::Config;
 use sublet_fleet::Fleet;
+use sublet_gateway::Endpoint;
 use sublet_syncer::{Keep, Mode, PatrolResult};
 use tokio::{
     net::TcpListener,
@@ -46,6 +47,11 @@ async fn run(config: Config) -> Result<bool> {
     let listener =
         TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
     let fleet = Arc::new(Fleet::new(&config, Mode::Write));
+    if let Some(gateway) = &config.gateway {
+        let endpoint = Endpoint::bind(gateway, fleet.counters()).await?;
+        endpoint.set_pairs(&config.supers, &config.pairs);
+        tokio::spawn(endpoint.serve());
+    }
     tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %listener.local_addr()?, pairs = config.pairs.len(), "started");
     tokio::spawn(axum::serve(listener, routes::router(fleet.clone())).into_future());
     let stop = async {

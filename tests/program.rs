@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs};
 
-use sublet_syncer::{Side, permissions, recovery_permissions};
+use sublet_syncer::{Side, gateway_permissions, permissions, recovery_permissions};
 
 use crate::harness::*;
 
@@ -45,9 +45,10 @@ fn the_documented_roles_grant_exactly_what_is_needed() {
                 );
             }
         }
-        let needed = permissions(side).into_iter().chain(recovery_permissions(side)).flat_map(|p| {
-            p.verbs.clone().into_iter().map(move |verb| format!("{verb:?} {:?} {:?}", p.resource, p.group))
-        });
+        let needed =
+            permissions(side).into_iter().chain(recovery_permissions(side)).chain(gateway_permissions(side)).flat_map(
+                |p| p.verbs.clone().into_iter().map(move |verb| format!("{verb:?} {:?} {:?}", p.resource, p.group)),
+            );
         assert_eq!(granted, needed.collect());
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     transport::{Lane, Transport},
 };
 
-const DEADLINE: Duration = Duration::from_secs(30);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 const MAX_REPLY_MIB: usize = 32;
 const PAGE: usize = 500;
 const MAX_PAGES: usize = 2000;
@@ -202,7 +202,7 @@ fn retry_after(response: &Response<Incoming>) -> Option<Duration> {
     response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
 }
 
-async fn read(body: Incoming) -> Result<Bytes, Error> {
+pub(crate) async fn read(body: Incoming) -> Result<Bytes, Error> {
     match Limited::new(body, MAX_REPLY_MIB << 20).collect().await {
         Ok(whole) => Ok(whole.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge(format!("{MAX_REPLY_MIB} MiB"))),

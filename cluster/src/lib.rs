@@ -13,6 +13,8 @@ mod cache;
 mod client;
 mod error;
 mod object;
+mod plain;
+mod relay;
 mod resource;
 mod transport;
 mod watch;
@@ -24,6 +26,7 @@ pub use crate::{
     client::{Client, Selector},
     error::{Class, Error, Printable},
     object::{Head, Object, Summarize},
+    relay::{Relay, Relayed},
     resource::{Key, Resource},
     watch::{Health, Sink, Watch},
     write::{Verb, Write},

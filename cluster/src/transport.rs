@@ -34,12 +34,17 @@ pub(crate) struct Lane {
 
 pub(crate) struct Transport {
     config: Arc<kube::Config>,
+    http2: bool,
     lanes: Mutex<Vec<Arc<Lane>>>,
 }
 
 impl Transport {
     pub(crate) fn new(config: Arc<kube::Config>) -> Self {
-        Self { config, lanes: Mutex::default() }
+        Self { config, http2: true, lanes: Mutex::default() }
+    }
+
+    pub(crate) fn http1(config: Arc<kube::Config>) -> Self {
+        Self { http2: false, ..Self::new(config) }
     }
 
     /// Keep the lane until the body has been read.
@@ -63,11 +68,11 @@ impl Transport {
         if let Some(lane) = lanes.iter().find(|lane| Arc::strong_count(lane) <= STREAMS_PER_LANE) {
             return Ok(lane.clone());
         }
-        let config = self.config.clone();
+        let (config, http2) = (self.config.clone(), self.http2);
         let lane = if config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some() {
-            tokio::task::spawn_blocking(move || open(&config)).await.map_err(|error| Error::transport(&error))?
+            tokio::task::spawn_blocking(move || open(&config, http2)).await.map_err(|error| Error::transport(&error))?
         } else {
-            open(&config)
+            open(&config, http2)
         };
         let lane = Arc::new(
             lane.map_err(|error| credentials_error(&error).unwrap_or_else(|| Error::Credentials(error.to_string())))?,
@@ -88,7 +93,7 @@ fn credentials_error(error: &BoxError) -> Option<Error> {
     }))
 }
 
-fn open(config: &kube::Config) -> Result<Lane, BoxError> {
+fn open(config: &kube::Config, http2: bool) -> Result<Lane, BoxError> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -98,12 +103,13 @@ fn open(config: &kube::Config) -> Result<Lane, BoxError> {
     if let Some(name) = &config.tls_server_name {
         tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
     }
+    let tls = tls.enable_http1();
     let client = legacy::Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
         .http2_keep_alive_interval(PING_AFTER)
         .http2_keep_alive_timeout(PING_DEADLINE)
-        .build(tls.enable_http1().enable_http2().wrap_connector(tcp));
+        .build(if http2 { tls.enable_http2().wrap_connector(tcp) } else { tls.wrap_connector(tcp) });
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)

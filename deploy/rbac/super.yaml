@@ -28,6 +28,16 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch, create]
+  # Only the gateway needs the next three rules.
+  - apiGroups: [""]
+    resources: [pods/exec, pods/attach, pods/portforward]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [list]
   # Only `sublet adopt --volume` needs this rule.
   - apiGroups: [""]
     resources: [persistentvolumes]

@@ -34,6 +34,17 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, create, patch]
+  # These two rules register the gateway's metrics API. With no gateway, `get` and `delete` are enough.
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [services, endpoints]
+    verbs: [get, create, patch, delete]
+  # Only the gateway needs this rule.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   # Only `sublet adopt` needs this rule.
   - apiGroups: [""]
     resources: [namespaces, configmaps, secrets, persistentvolumeclaims]

@@ -3,7 +3,7 @@
 use futures::{StreamExt, future::join_all, stream};
 use sublet_cluster::{Client, Error};
 use sublet_config::Config;
-use sublet_syncer::{Mode, Permission, Side, permissions};
+use sublet_syncer::{Mode, Permission, Side, gateway_permissions, permissions};
 
 use crate::Fleet;
 
@@ -17,13 +17,15 @@ pub struct Checked {
 }
 
 pub async fn check(config: &Config) -> Vec<Checked> {
+    let needed =
+        |side| [permissions(side), config.gateway.as_ref().map_or(Vec::new(), |_| gateway_permissions(side))].concat();
     let supers = join_all(config.supers.iter().map(async |super_| {
         let client = Client::new(super_.credentials.kube(), super_.qps);
-        let problems = missing(&client, &super_.credentials.server(), permissions(Side::Super)).await;
+        let problems = missing(&client, &super_.credentials.server(), needed(Side::Super)).await;
         Checked { subject: format!("super {}", super_.name), problems }
     }));
     let pairs = stream::iter(&config.pairs).map(async |pair| {
-        let mut needed = permissions(Side::Tenant);
+        let mut needed = needed(Side::Tenant);
         needed.retain(|permission| pair.heartbeat || permission.resource != "leases");
         missing(&Client::new(pair.credentials.kube(), pair.qps), &pair.credentials.server(), needed).await
     });

@@ -8,7 +8,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use futures::future::join_all;
 use sublet_config::Config;
 use sublet_patroller::{Report, confirm_suspicions, patrol_every, patrol_once, report_unpaired};
-use sublet_syncer::{Host, Metrics, Mode, Pair, Tenants, Unpaired};
+use sublet_syncer::{Host, Metrics, MetricsApi, Mode, Pair, Tenants, Unpaired};
 use tokio::task::JoinSet;
 use tokio_util::task::TaskTracker;
 
@@ -103,6 +103,12 @@ impl Fleet {
         let (mut tasks, period) = (self.start(), self.period);
         for host in &self.hosts {
             tasks.keep(host, |host| async move { host.watch_extras().await });
+            let api = MetricsApi::new(host, period);
+            for (pair, _) in self.pairs.iter().filter(|(pair, _)| api.serves(pair)) {
+                tasks.keep(&Arc::new((api.clone(), pair.clone())), |both| async move {
+                    both.0.keep_registered(&both.1).await
+                });
+            }
             let metrics = self.metrics.clone();
             tasks.keep(host, move |host| {
                 let metrics = metrics.clone();
@@ -132,6 +138,11 @@ impl Fleet {
     /// Every super's objects have been read. No tenant can make the process unready.
     pub fn is_ready(&self) -> bool {
         self.hosts.iter().all(|host| host.has_listed())
+    }
+
+    /// For whatever else the process counts.
+    pub fn counters(&self) -> Arc<Metrics> {
+        self.metrics.clone()
     }
 
     pub fn metrics(&self) -> Result<String, std::fmt::Error> {

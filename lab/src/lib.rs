@@ -7,6 +7,7 @@
 //! ```
 
 mod api;
+mod caller;
 mod http;
 mod nodes;
 mod pki;
@@ -14,21 +15,29 @@ mod plane;
 mod programs;
 mod provisioner;
 mod proxy;
+mod real_node;
 mod sandbox;
 mod sublet;
+mod testbed;
+mod usage;
 mod wait;
 mod webhook;
 
 pub use crate::{
     api::{Api, Refusal, name_of},
+    caller::Caller,
     http::Request,
     nodes::{EXIT, HOLD, SimulatedNodes},
+    pki::{Authority, Identity},
     plane::{Options, Plane},
     programs::program,
     provisioner::{DATA, Provisioner},
     proxy::{Exchange, Fault, Proxy},
-    sandbox::Sandbox,
+    real_node::{Enclosure, RealNode, installed},
+    sandbox::{Sandbox, free_port},
     sublet::Sublet,
+    testbed::Testbed,
+    usage::{CPU, SimulatedUsage},
     wait::wait_for,
     webhook::Webhook,
 };

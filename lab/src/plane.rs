@@ -2,7 +2,7 @@
 
 mod snapshot;
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{fs, net::Ipv4Addr, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -11,9 +11,7 @@ use rcgen::KeyPair;
 use serde_json::json;
 
 use crate::{
-    Api, Sandbox,
-    pki::Serving,
-    program,
+    Api, Authority, Enclosure, Identity, Sandbox, program, real_node,
     sandbox::{Process, free_port},
     wait_for,
 };
@@ -22,10 +20,16 @@ const SUPER_ROLES: &str =
     concat!(include_str!("../../deploy/rbac/super.yaml"), "---\n", include_str!("../../deploy/rbac/dns.yaml"));
 const TENANT_ROLES: &str = include_str!("../../deploy/rbac/tenant.yaml");
 
+const SERVICE_RANGE: &str = "10.96.0.0/16";
+/// The user that an API server is to a kubelet, and to an aggregated API.
+const KUBELET_CLIENT: &str = "kube-apiserver-kubelet-client";
+const FRONT_PROXY: &str = "front-proxy-client";
+
 /// What differs from a stock control plane.
 #[derive(Default, Clone)]
 pub struct Options {
     pub scheduler: bool,
+    pub service_range: Option<&'static str>,
     pub api_server_flags: Vec<&'static str>,
     pub controller_flags: Vec<&'static str>,
 }
@@ -33,6 +37,10 @@ pub struct Options {
 pub struct Plane {
     /// As a cluster administrator.
     pub api: Api,
+    /// Signs the API server's certificate and its clients'.
+    pub authority: Authority,
+    /// Signs the certificate that the API server shows to aggregated APIs.
+    pub front_authority: Authority,
     /// In the order in which they were started.
     processes: Mutex<Vec<Process>>,
     options: Options,
@@ -43,6 +51,31 @@ pub struct Plane {
     /// The API server's, and etcd's for clients and peers.
     ports: [u16; 3],
     sandbox: Sandbox,
+}
+
+/// Where servers listen: on loopback, or in an enclosure where its pods reach them.
+pub(crate) fn host() -> &'static str {
+    if Enclosure::entrance().is_some() { real_node::ADDRESS } else { "127.0.0.1" }
+}
+
+/// The certificates that an installer such as kubeadm makes.
+fn write_certificates(sandbox: &Sandbox, options: &Options, authority: &Authority, front: &Authority) -> Result<()> {
+    let range = options.service_range.unwrap_or(SERVICE_RANGE);
+    let first = range.split('/').next().unwrap_or_default().parse::<Ipv4Addr>()?.to_bits() + 1;
+    let cluster_ip = Ipv4Addr::from_bits(first).to_string();
+    let in_cluster =
+        ["kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"];
+    sandbox.write("ca.crt", authority.pem())?;
+    sandbox.write("front-ca.crt", front.pem())?;
+    for (name, Identity { certificate, key }) in [
+        ("tls", authority.server(&[[host(), "127.0.0.1", "localhost", &cluster_ip], in_cluster].concat())?),
+        ("kubelet", authority.client(KUBELET_CLIENT, "system:masters")?),
+        ("front", front.client(FRONT_PROXY, "proxies")?),
+    ] {
+        sandbox.write(&format!("{name}.crt"), certificate)?;
+        sandbox.write(&format!("{name}.key"), key)?;
+    }
+    Ok(())
 }
 
 impl Plane {
@@ -56,21 +89,31 @@ impl Plane {
     }
 
     fn launch(options: Options, roles: &'static str) -> Result<Self> {
-        let (sandbox, serving, signer) = (Sandbox::new()?, Serving::new()?, KeyPair::generate()?);
+        let (sandbox, signer) = (Sandbox::new()?, KeyPair::generate()?);
+        let (authority, front_authority) = (Authority::new()?, Authority::new()?);
         // Any local user can reach the port, so the tokens come from a real source of randomness.
         let token = || KeyPair::generate().map(|key| hex::encode(&key.public_key_raw()[1..17]));
         let (admin_token, sublet_token) = (token()?, token()?);
         let users = format!("{admin_token},admin,1,system:masters\n{sublet_token},sublet,2\n");
         sandbox.write("tokens.csv", format!("{users}{sublet_token}-dns,sublet-dns,3\n"))?;
-        sandbox.write("ca.crt", &serving.ca)?;
-        sandbox.write("tls.crt", &serving.certificate)?;
-        sandbox.write("tls.key", &serving.key)?;
+        write_certificates(&sandbox, &options, &authority, &front_authority)?;
         sandbox.write("signer.key", signer.serialize_pem())?;
         sandbox.write("signer.pub", signer.public_key_pem())?;
         let ports = [free_port()?, free_port()?, free_port()?];
-        let api = Api::new(&format!("https://127.0.0.1:{}", ports[0]), &serving.ca, &admin_token)?;
-        let plane =
-            Self { api, processes: Mutex::default(), options, roles, ca: serving.ca, sublet_token, ports, sandbox };
+        let ca = authority.pem();
+        let api = Api::new(&format!("https://{}:{}", host(), ports[0]), &ca, &admin_token)?;
+        let plane = Self {
+            api,
+            processes: Mutex::default(),
+            options,
+            roles,
+            ca,
+            authority,
+            front_authority,
+            sublet_token,
+            ports,
+            sandbox,
+        };
         plane.sandbox.write("admin.kubeconfig", plane.kubeconfig(&plane.api.server, &admin_token))?;
         plane.start()?;
         Ok(plane)
@@ -109,11 +152,16 @@ impl Plane {
         self.kubeconfig(server, &format!("{}-dns", self.sublet_token))
     }
 
-    /// Runs kubectl as an administrator, and returns what it printed.
-    pub fn kubectl(&self, args: &[&str]) -> Result<String> {
+    /// kubectl as an administrator, not yet started.
+    pub fn kubectl_command(&self) -> Result<Command> {
         let mut kubectl = Command::new(program("kubectl")?);
         kubectl.env("KUBECONFIG", self.admin_kubeconfig()).env("KUBECACHEDIR", self.sandbox.path("kubectl"));
-        let output = kubectl.args(args).output()?;
+        Ok(kubectl)
+    }
+
+    /// Runs kubectl as an administrator, and returns what it printed.
+    pub fn kubectl(&self, args: &[&str]) -> Result<String> {
+        let output = self.kubectl_command()?.args(args).output()?;
         ensure!(output.status.success(), "kubectl {}: {}", args.join(" "), String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8(output.stdout)?)
     }
@@ -143,12 +191,19 @@ impl Plane {
              --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
         );
         self.run("etcd", &etcd_flags, &[])?;
+        let (host, range) = (host(), self.options.service_range.unwrap_or(SERVICE_RANGE));
+        // An endpoint cannot be on loopback.
+        let reconciler = if host == real_node::ADDRESS { "lease" } else { "none" };
         let api_server_flags = format!(
-            "--etcd-servers={etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
-             --endpoint-reconciler-type=none --tls-cert-file=tls.crt --tls-private-key-file=tls.key \
-             --token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged \
-             --service-cluster-ip-range=10.96.0.0/16 --service-account-issuer=https://127.0.0.1:{port} \
-             --service-account-key-file=signer.pub --service-account-signing-key-file=signer.key"
+            "--etcd-servers={etcd} --bind-address={host} --advertise-address={host} --secure-port={port} \
+             --endpoint-reconciler-type={reconciler} --tls-cert-file=tls.crt --tls-private-key-file=tls.key \
+             --token-auth-file=tokens.csv --client-ca-file=ca.crt --authorization-mode=RBAC --allow-privileged \
+             --service-cluster-ip-range={range} --service-account-issuer=https://{host}:{port} \
+             --service-account-key-file=signer.pub --service-account-signing-key-file=signer.key \
+             --kubelet-client-certificate=kubelet.crt --kubelet-client-key=kubelet.key \
+             --proxy-client-cert-file=front.crt --proxy-client-key-file=front.key \
+             --requestheader-client-ca-file=front-ca.crt --requestheader-allowed-names={FRONT_PROXY} \
+             --requestheader-username-headers=X-Remote-User --requestheader-group-headers=X-Remote-Group"
         );
         self.run("kube-apiserver", &api_server_flags, &self.options.api_server_flags)?;
         self.wait_until_served("/readyz")?;

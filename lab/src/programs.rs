@@ -22,7 +22,12 @@ struct Package {
     programs: &'static [&'static str],
 }
 
-const PACKAGES: [Package; 3] = [
+const PACKAGES: [Package; 4] = [
+    Package {
+        file: "kubernetes-node-1.34.3-h6950dcc_0.conda",
+        sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+        programs: &["kubelet", "kube-proxy"],
+    },
     Package {
         file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
         sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
@@ -40,7 +45,7 @@ const PACKAGES: [Package; 3] = [
     },
 ];
 
-/// The path of `etcd`, `kubectl` or a `kube-*` program.
+/// The path of `etcd`, `kubectl`, `kubelet` or a `kube-*` program.
 pub fn program(name: &str) -> Result<PathBuf> {
     if let Some(folder) = env::var_os(FOLDER_VARIABLE) {
         let path = std::path::absolute(Path::new(&folder).join(name))?;

@@ -98,7 +98,7 @@ impl Drop for Process {
 }
 
 /// A loopback port below the range that the kernel hands out, so that no connection takes it meanwhile.
-pub(crate) fn free_port() -> Result<u16> {
+pub fn free_port() -> Result<u16> {
     const PORTS: std::ops::Range<u32> = 12_000..32_000;
     static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| fastrand::u32(PORTS).into());
     let next = || u16::try_from(PORTS.start + NEXT.fetch_add(1, Ordering::Relaxed) % (PORTS.end - PORTS.start)).ok();

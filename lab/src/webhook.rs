@@ -1,17 +1,14 @@
-use std::{io::BufReader, sync::Arc};
+use std::io::BufReader;
 
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rustls::{
-    ServerConfig, ServerConnection, StreamOwned,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-};
+use rustls::{ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
 use crate::{
     Api, Request,
     http::{Server, respond},
-    pki::{Serving, provider},
+    pki::loopback_server,
 };
 
 /// A mutating admission webhook, which applies one JSON patch to every pod created in one namespace.
@@ -21,12 +18,7 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn install(api: &Api, namespace: &str, patch: &Value) -> Result<Self> {
-        let serving = Serving::new()?;
-        let chain = vec![CertificateDer::from_pem_slice(serving.certificate.as_bytes())?];
-        let tls = ServerConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth();
-        let tls = Arc::new(tls.with_single_cert(chain, PrivateKeyDer::from_pem_slice(serving.key.as_bytes())?)?);
+        let (ca, tls) = loopback_server()?;
         let patch = BASE64_STANDARD.encode(patch.to_string());
         let server = Server::start(move |tcp| {
             let mut stream = BufReader::new(StreamOwned::new(ServerConnection::new(tls.clone())?, tcp));
@@ -39,7 +31,7 @@ impl Webhook {
         })?;
         let webhook = json!({
             "name": "lab.sublet.test", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30,
-            "clientConfig": {"url": format!("https://127.0.0.1:{}", server.port), "caBundle": BASE64_STANDARD.encode(serving.ca)},
+            "clientConfig": {"url": format!("https://127.0.0.1:{}", server.port), "caBundle": BASE64_STANDARD.encode(ca)},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
         });

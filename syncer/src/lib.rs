@@ -13,6 +13,7 @@ mod engine;
 mod host;
 mod kinds;
 mod metrics;
+mod metrics_api;
 mod pair;
 mod permissions;
 mod plan;
@@ -23,8 +24,13 @@ mod resources;
 pub use crate::{
     host::{Host, Unpaired},
     metrics::{Metrics, PatrolResult},
+    metrics_api::{MetricsApi, POD_METRICS, metrics_server_name},
     pair::{Examined, Mode, Pair, Standing, State, Suspicion, Tenants, Verdict},
-    permissions::{Permission, permissions, recovery_permissions},
-    plan::{Finding, Item, Side},
+    permissions::{Permission, gateway_permissions, permissions, recovery_permissions},
+    plan::{
+        Finding, Item, Side,
+        marks::{CLUSTER as KEY_LABEL, is_copy_of},
+    },
+    policy::quota::quantity,
     recovery::{Keep, Order, Plan, RecoveryError, Site, Target, Task},
 };

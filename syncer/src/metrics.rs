@@ -58,6 +58,7 @@ pub struct Metrics {
     findings: Family<Labels<3>, Gauge>,
     repairs: Family<Labels<3>, Counter>,
     unpaired: Family<Labels<2>, Gauge>,
+    requests: Family<Labels<3>, Counter>,
 }
 
 impl Default for Metrics {
@@ -86,6 +87,7 @@ impl Default for Metrics {
             findings: add(r, "patrol_findings", "What the last patrol found", Family::default()),
             repairs: add(r, "patrol_repairs", "Findings that were repaired", Family::default()),
             unpaired: add(r, "unpaired_namespaces", "Copies of namespaces whose key no pair has", Family::default()),
+            requests: add(r, "gateway_requests", "Requests to the gateway, by their answer", Family::default()),
             registry,
         }
     }
@@ -139,6 +141,11 @@ impl Metrics {
         for unpaired in now {
             self.unpaired.get_or_create(&series(unpaired)).set(unpaired.namespaces.try_into().unwrap_or(i64::MAX));
         }
+    }
+
+    /// `pair` is empty if the caller is not known.
+    pub fn served(&self, pair: &str, api: &'static str, code: u16) {
+        self.requests.get_or_create(&labels([("pair", pair), ("api", api), ("code", &code.to_string())])).inc();
     }
 
     pub fn patrolled(&self, pair: &str, result: PatrolResult, took: Duration) {

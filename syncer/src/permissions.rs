@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use k8s_openapi::api::authorization::v1::SubjectAccessReview;
 use sublet_cluster::Resource;
 
 use crate::{
     kinds::{Kind, Kinds},
+    metrics_api::{API_SERVICES, POD_METRICS},
     plan::Side,
-    resources::{CLAIMS, CONFIG_MAPS, EVENTS, LEASES, NAMESPACES, QUOTAS, SECRETS, VOLUMES},
+    resources::{CLAIMS, CONFIG_MAPS, ENDPOINTS, EVENTS, LEASES, NAMESPACES, PODS, QUOTAS, SECRETS, SERVICES, VOLUMES},
 };
 
 /// Where a tenant's node Leases are.
@@ -54,6 +56,23 @@ pub fn recovery_permissions(side: Side) -> Vec<Permission> {
     }
 }
 
+/// What the gateway needs besides.
+pub fn gateway_permissions(side: Side) -> Vec<Permission> {
+    match side {
+        Side::Super => (["exec", "attach", "portforward"].into_iter())
+            .map(|stream| Permission::new(side, &PODS, Some(stream), &["get", "create"]))
+            .chain([
+                Permission::new(side, &PODS, Some("log"), &["get"]),
+                Permission::new(side, &POD_METRICS, None, &["list"]),
+            ])
+            .collect(),
+        Side::Tenant => ([&API_SERVICES, &SERVICES, &ENDPOINTS].into_iter())
+            .map(|made| Permission::new(side, made, None, &["create", "patch"]))
+            .chain([Permission::new(side, &Resource::of::<SubjectAccessReview>(), None, &["create"])])
+            .collect(),
+    }
+}
+
 /// All that syncing needs on one side, with one entry for each resource.
 pub fn permissions(side: Side) -> Vec<Permission> {
     let kinds = Kinds::built_in();
@@ -62,6 +81,10 @@ pub fn permissions(side: Side) -> Vec<Permission> {
         Permission::new(Side::Tenant, &NAMESPACES, None, &["patch"]),
         Permission::new(Side::Tenant, &EVENTS, None, &["get", "create", "patch"]),
         Permission::new(Side::Tenant, &LEASES, None, &["get", "create", "patch"]),
+        // What was registered for a gateway is removed when there is none.
+        Permission::new(Side::Tenant, &API_SERVICES, None, &["get", "delete"]),
+        Permission::new(Side::Tenant, &SERVICES, None, &["get", "delete"]),
+        Permission::new(Side::Tenant, &ENDPOINTS, None, &["get", "delete"]),
         Permission::new(Side::Super, &EVENTS, None, &["get", "list", "watch", "create"]),
         Permission::new(Side::Super, &QUOTAS, None, &["list", "watch"]),
     ];

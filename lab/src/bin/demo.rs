@@ -2,29 +2,33 @@
 
 use std::{
     env,
+    ffi::OsStr,
     io::BufRead,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::{Arc, atomic::AtomicBool, atomic::Ordering},
     thread,
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use serde_json::Value;
-use sublet_lab::{Options, Plane, Provisioner, Sandbox, SimulatedNodes, Sublet, program, wait_for};
+use sublet_lab::{Enclosure, Options, Plane, RealNode, Sublet, Testbed, program, wait_for};
 
 const TENANTS: [&str; 2] = ["acme", "globex"];
 const REPLICAS: usize = 2;
 
-/// Runs Sublet between real control planes on loopback, with simulated nodes, until Ctrl-C.
+/// Runs Sublet between real control planes, until Ctrl-C.
 #[derive(Parser)]
 #[command(name = "cargo demo")]
 struct Arguments {
     /// Check the result and exit.
     #[arg(long)]
     once: bool,
+    /// Run containers on a real node in a private network, in place of simulated nodes. It needs root.
+    #[arg(long)]
+    real_node: bool,
     /// Run this sublet, instead of building one.
     #[arg(long, value_name = "FILE")]
     sublet: Option<PathBuf>,
@@ -33,46 +37,59 @@ struct Arguments {
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let binary = std::path::absolute(arguments.sublet.map_or_else(build, Ok)?)?;
+    if arguments.real_node && Enclosure::entrance().is_none() {
+        return run_enclosed(&binary, arguments.once);
+    }
     for name in ["etcd", "kube-apiserver", "kubectl"] {
         program(name)?;
     }
 
     println!("Starting a super cluster and two tenants...");
-    let (super_, tenants) = thread::scope(|scope| {
-        let starting = TENANTS.map(|_| scope.spawn(|| Plane::tenant(Options::default())));
-        let super_ = Plane::super_cluster(Options::default())?;
-        let tenants =
-            starting.into_iter().map(|tenant| tenant.join().map_err(|_| anyhow!("a tenant failed to start"))?);
-        anyhow::Ok((super_, tenants.collect::<Result<Vec<_>>>()?))
-    })?;
-    let _nodes = SimulatedNodes::start(&super_.api, &["simulated-1", "simulated-2"])?;
-    let _provisioner = Provisioner::start(&super_.api)?;
-    let sandbox = Sandbox::new()?;
-    let config = configure(&sandbox, &super_, &tenants)?;
-    let mut sublet = Sublet::start(&binary, &sandbox, &[])?;
-
+    let mut bed = Testbed::start(&binary, &TENANTS, Options::default(), "60s")?;
+    let is_real = bed.real_node.is_some();
     println!("Deploying a sample to each tenant...");
-    for tenant in &tenants {
-        tenant.kubectl(&["create", "deployment", "web", "--image=nginx", &format!("--replicas={REPLICAS}")])?;
+    for (name, tenant) in TENANTS.iter().zip(&bed.tenants) {
+        deploy(name, tenant)?;
     }
-    for (name, tenant) in TENANTS.iter().zip(&tenants) {
-        verify(name, tenant, &super_).with_context(|| format!("sublet's log:\n{}", sublet.log()))?;
-        println!("\nTenant {name}:\n{}", tenant.kubectl(&["get", "deployments,pods,nodes"])?);
+    for (name, tenant) in TENANTS.iter().zip(&bed.tenants) {
+        let verified =
+            verify(name, tenant, &bed.super_).and_then(|()| if is_real { fetch_page(name, tenant) } else { Ok(()) });
+        verified.with_context(|| format!("sublet's log:\n{}", bed.log()))?;
+        println!("\nTenant {name}:\n{}", tenant.kubectl(&["get", "deployments,pods,services,nodes"])?);
     }
-    println!("Super:\n{}", super_.kubectl(&["get", "pods", "--all-namespaces"])?);
+    println!("Super:\n{}", bed.super_.kubectl(&["get", "pods", "--all-namespaces"])?);
     println!("Both Deployments are Available, and their pods live in super.");
-    println!("The nodes are simulated: they run pods' life cycles in the API only.\n");
-    for (name, plane) in TENANTS.iter().zip(&tenants).chain([(&"super", &super_)]) {
-        println!("{name:>8}: export KUBECONFIG={}", plane.admin_kubeconfig().display());
+    if is_real {
+        println!("In each tenant, `kubectl exec deployment/web -- wget -qO- web` got that tenant's own page.");
+        println!("The node has one image, {}. The figures of `kubectl top` are made up.\n", RealNode::BUSYBOX);
+    } else {
+        println!("The nodes are simulated: they run pods' life cycles in the API only, with made-up usage.\n");
     }
     if !arguments.once {
+        if let Some(id) = Enclosure::entrance() {
+            println!("   first: sudo nsenter --target {id} --net    # a shell in the private network");
+        }
+        for (name, plane) in TENANTS.iter().zip(&bed.tenants).chain([(&"super", &bed.super_)]) {
+            println!("{name:>8}: export KUBECONFIG={}", plane.admin_kubeconfig().display());
+        }
         println!(" kubectl: {}", program("kubectl")?.display());
-        println!("  sublet: {} patrol --dry-run --config {}", binary.display(), config.display());
-        println!(" metrics: http://{}/metrics", sublet.address());
+        println!("  sublet: {} patrol --dry-run --config {}", binary.display(), bed.config.display());
+        println!(" metrics: http://{}/metrics", bed.sublet.address());
         println!("\nPress Ctrl-C to stop and remove all of this. Sublet's log follows.\n");
-        follow(&mut sublet)?;
+        follow(&mut bed.sublet)?;
     }
-    ensure!(sublet.stop()?.success(), "sublet did not stop cleanly:\n{}", sublet.log());
+    ensure!(bed.sublet.stop()?.success(), "sublet did not stop cleanly:\n{}", bed.log());
+    Ok(())
+}
+
+fn run_enclosed(binary: &Path, once: bool) -> Result<()> {
+    if let Some(obstacle) = Enclosure::obstacle() {
+        bail!(obstacle);
+    }
+    let mut args = vec![OsStr::new("--sublet"), binary.as_os_str()];
+    args.extend(once.then_some(OsStr::new("--once")));
+    let ended = Enclosure::prepare()?.run(&env::current_exe()?, &args, Stdio::inherit)?;
+    ensure!(ended.status.success(), "the demo ended with {}", ended.status);
     Ok(())
 }
 
@@ -91,15 +108,20 @@ fn build() -> Result<PathBuf> {
     messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo built no program")
 }
 
-fn configure(sandbox: &Sandbox, super_: &Plane, tenants: &[Plane]) -> Result<PathBuf> {
-    sandbox.write("super.kubeconfig", super_.sublet_kubeconfig(super_.server()))?;
-    let mut config =
-        vec!["version: 1\nlisten: 127.0.0.1:0\nsupers:\n  main:\n    kubeconfig: super.kubeconfig\npairs:\n".into()];
-    for (name, tenant) in TENANTS.iter().zip(tenants) {
-        sandbox.write(&format!("{name}.kubeconfig"), tenant.sublet_kubeconfig(tenant.server()))?;
-        config.push(format!("  - name: {name}\n    tenant:\n      kubeconfig: {name}.kubeconfig\n"));
-    }
-    sandbox.write("sublet.yaml", config.concat())
+fn deploy(name: &str, tenant: &Plane) -> Result<()> {
+    let (image, replicas) = (format!("--image={}", RealNode::BUSYBOX), format!("--replicas={REPLICAS}"));
+    let serve = format!("echo {name} >/tmp/index.html; trap exit TERM; httpd -f -v -h /tmp & wait");
+    tenant.kubectl(&["create", "deployment", "web", &image, &replicas, "--port=80", "--", "sh", "-c", &serve])?;
+    tenant.kubectl(&["expose", "deployment", "web"]).map(drop)
+}
+
+/// It takes the gateway, DNS and a Service.
+fn fetch_page(name: &str, tenant: &Plane) -> Result<()> {
+    wait_for(&format!("{name}'s page"), || {
+        let page = tenant.kubectl(&["exec", "deployment/web", "--", "timeout", "5", "wget", "-qO-", "web"])?;
+        ensure!(page.trim() == name, "it says {page:?}");
+        Ok(())
+    })
 }
 
 fn verify(name: &str, tenant: &Plane, super_: &Plane) -> Result<()> {

@@ -5,11 +5,12 @@ use std::{borrow::Cow, collections::BTreeMap, net::IpAddr, sync::atomic::AtomicU
 use serde::Deserialize;
 use serde_json::{Map, Value, json, value::RawValue};
 use sublet_cluster::{Head, Summarize};
+use sublet_config::PairKey;
 
 use super::json::{at, entries};
 
 pub(crate) const DOMAIN: &str = "tenancy.x-k8s.io";
-pub(crate) const CLUSTER: &str = "tenancy.x-k8s.io/cluster";
+pub const CLUSTER: &str = "tenancy.x-k8s.io/cluster";
 pub(crate) const NAMESPACE: &str = "tenancy.x-k8s.io/namespace";
 pub(crate) const UID: &str = "tenancy.x-k8s.io/uid";
 /// The original's resourceVersion when the copy was last written.
@@ -56,6 +57,14 @@ pub(crate) fn stamp(copy: &mut Value, cluster: &str, namespace: &str, uid: &str)
     for (key, value) in [(CLUSTER, cluster), (NAMESPACE, namespace), (UID, uid)] {
         annotate(copy, key, value);
     }
+}
+
+/// Whether `copy` is marked as the copy of this pair's `original`.
+pub fn is_copy_of(copy: &Value, original: &Value, pair: &PairKey) -> bool {
+    let of_original = |field: &str| original["metadata"][field].as_str();
+    [(CLUSTER, Some(pair.as_str())), (NAMESPACE, of_original("namespace")), (UID, of_original("uid"))]
+        .into_iter()
+        .all(|(key, expected)| expected.is_some() && annotation(copy, key) == expected)
 }
 
 #[derive(Debug)]

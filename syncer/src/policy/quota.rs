@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::plan::json::{entries, text};
 
 /// A Kubernetes quantity, to the precision that a comparison needs.
-pub(crate) fn quantity(text: &str) -> Option<f64> {
+pub fn quantity(text: &str) -> Option<f64> {
     let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].into_iter().zip(1..).map(|(unit, n)| (unit, 1024_f64.powi(n)));
     let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].into_iter().zip(-3..);
     let mut units = binary.chain(decimal.map(|(unit, n)| (unit, 1000_f64.powi(n))));

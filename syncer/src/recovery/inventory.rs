@@ -7,6 +7,7 @@ use sublet_cluster::{Client, Error, Key, Resource, Selector};
 use super::{RecoveryError, Site, Target};
 use crate::{
     kinds::{Flow, Kinds, namespace::SYSTEM},
+    metrics_api::Found,
     plan::{Object, Seen, Settings, Side, identity::Records, marks::Marks},
     resources::{NAMESPACES, PODS, VOLUMES},
 };
@@ -35,6 +36,7 @@ pub(super) enum Reading {
 
 pub(super) struct Tenant {
     pub system: Seen,
+    pub metrics_api: Found,
     objects: Objects,
 }
 
@@ -82,12 +84,13 @@ pub(super) async fn original(site: &Site, target: &Target) -> Result<Option<Arc<
 }
 
 impl Tenant {
-    async fn read(client: &Client, kinds: &Kinds) -> Result<Self, Error> {
+    async fn read(client: &Client, kinds: &Kinds, settings: &Settings) -> Result<Self, Error> {
         let mut objects = Objects::new();
         for resource in kinds.resources(Side::Tenant).into_iter().filter(|resource| **resource != PODS) {
             list(client, resource, "", &mut objects).await?;
         }
-        Ok(Self { system: Seen::unpack(system(&objects)?.clone())?, objects })
+        let metrics_api = Found::read(client, &settings.key).await?;
+        Ok(Self { system: Seen::unpack(system(&objects)?.clone())?, metrics_api, objects })
     }
 
     pub(super) fn get(&self, resource: &Resource, key: &Key) -> Option<&Arc<Object>> {
@@ -105,7 +108,7 @@ impl<'a> Inventory<'a> {
         let kinds = Kinds::built_in();
         let mut inventory = Self::read_super(site, &kinds).await.map_err(failed("read super"))?;
         if let Some(client) = site.tenant.as_ref().filter(|_| reading != Reading::SuperOnly) {
-            inventory.tenant = match Tenant::read(client, &kinds).await {
+            inventory.tenant = match Tenant::read(client, &kinds, &site.settings).await {
                 Err(error) if reading == Reading::Both => return Err(failed("read the tenant")(error)),
                 read => read.map_err(|error| format!("the tenant cannot be read: {error}")),
             };

@@ -146,6 +146,9 @@ fn clean(plan: &mut Plan, inventory: &Inventory<'_>, tenant: &Tenant) -> Result<
             plan.order(CLEAN_TENANT, Side::Tenant, Some(patch(&SERVICES, original, change)), &text);
         }
     }
+    for (resource, object) in tenant.metrics_api.own(&inventory.settings.key) {
+        plan.delete(CLEAN_TENANT, Side::Tenant, resource, object, "");
+    }
     // A stand-in volume goes on terminating for as long as its claim is there, so nothing waits for these.
     for resource in [&VOLUMES, &STORAGE_CLASSES, &NODES] {
         let own = tenant.all(resource).filter(|object| object.summary.is_marked(inventory.settings.key.as_str()));

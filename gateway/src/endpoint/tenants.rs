@@ -1,0 +1,195 @@
+//! The pairs that are served, and which of them a caller belongs to.
+
+use std::{collections::HashMap, sync::Arc};
+
+use http::StatusCode;
+use rustls::pki_types::{CertificateDer, UnixTime};
+use serde_json::Value;
+use sublet_cluster::{Class, Client, Error, Printable, Relay};
+use sublet_config::{Pair, PairKey, Super};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use super::{Refusal, Trust, User};
+use crate::usage::FrontProxy;
+
+const CONNECTIONS: usize = 256;
+/// Super's rate limit serves callers in turn, so this bounds a pair's share of it (rule 12).
+const LOOKUPS_AT_ONCE: usize = 8;
+
+/// One super, as its pairs share it.
+pub(crate) struct Upstream {
+    pub api: Client,
+    pub relay: Relay,
+}
+
+pub(crate) struct Tenant {
+    pub name: String,
+    pub key: PairKey,
+    pub api: Client,
+    pub super_: Arc<Upstream>,
+    pub front_proxy: FrontProxy,
+    pub lookups: Semaphore,
+    trust: Trust,
+    /// The addresses of the tenant and of its super.
+    servers: [String; 2],
+    connections: Arc<Semaphore>,
+    pub(super) removed: CancellationToken,
+}
+
+impl Tenant {
+    /// Counts a connection until the permit is dropped.
+    pub(super) fn admit(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+        self.connections.clone().try_acquire_owned().map_err(|_| {
+            tracing::warn!(pair = self.name, "a pair is at its limit of {CONNECTIONS} connections to the gateway");
+            Refusal::new(StatusCode::TOO_MANY_REQUESTS, format!("the tenant is at its limit of {CONNECTIONS} streams"))
+        })
+    }
+
+    /// Asks the tenant whether the user may do what these `resourceAttributes` say.
+    pub(crate) async fn authorize(&self, user: &User, attributes: &Value) -> Result<(), Refusal> {
+        if self.api.allows(&user.asks(attributes)).await.map_err(|error| self.failed("the tenant", &error))? {
+            return Ok(());
+        }
+        let [verb, resource, subresource] =
+            ["verb", "resource", "subresource"].map(|field| attributes[field].as_str().unwrap_or_default());
+        let resource = format!("{resource}/{subresource}");
+        Err(Refusal::forbidden(format!("user {:?} cannot {verb} {}", user.name, resource.trim_end_matches('/'))))
+    }
+
+    /// For a request of Sublet's own. What went wrong is the operator's business, unless the caller's input did it.
+    pub(crate) fn failed(&self, cluster: &str, error: &Error) -> Refusal {
+        if error.class() == Class::Refused {
+            return Refusal::new(StatusCode::BAD_REQUEST, error.for_owner());
+        }
+        tracing::warn!(pair = self.name, cluster, %error, "the gateway cannot serve a request");
+        Refusal::new(StatusCode::SERVICE_UNAVAILABLE, format!("Sublet cannot ask {cluster}; its log says why"))
+    }
+}
+
+/// By the name that a tenant's aggregator asks for in the handshake.
+#[derive(Default)]
+pub(super) struct Tenants(HashMap<String, Arc<Tenant>>);
+
+impl Tenants {
+    pub(super) fn replaced_by(&self, supers: &[Super], pairs: &[Pair]) -> Self {
+        let (mut next, mut left) = (HashMap::new(), self.0.clone());
+        for super_ in supers {
+            let credentials = super_.credentials.kube();
+            let upstream = Arc::new(Upstream {
+                api: Client::new(credentials.clone(), super_.qps),
+                relay: Relay::new(credentials),
+            });
+            for pair in pairs.iter().filter(|pair| pair.super_name == super_.name) {
+                let (name, trust) = (sublet_syncer::metrics_server_name(&pair.key), Trust::of(&pair.client_ca));
+                let servers = [pair.credentials.server(), super_.credentials.server()];
+                let stays = left.get(&name).is_some_and(|old| old.trust == trust && old.servers == servers);
+                let (connections, removed) = match stays.then(|| left.remove(&name)).flatten() {
+                    Some(old) => (old.connections.clone(), old.removed.clone()),
+                    None => (Semaphore::new(CONNECTIONS).into(), CancellationToken::new()),
+                };
+                let tenant = Tenant {
+                    name: pair.name.clone(),
+                    key: pair.key.clone(),
+                    api: Client::new(pair.credentials.kube(), pair.qps),
+                    super_: upstream.clone(),
+                    front_proxy: FrontProxy::default(),
+                    lookups: Semaphore::new(LOOKUPS_AT_ONCE),
+                    trust,
+                    servers,
+                    connections,
+                    removed,
+                };
+                next.insert(name, Arc::new(tenant));
+            }
+        }
+        for old in left.values() {
+            old.removed.cancel();
+        }
+        Self(next)
+    }
+
+    pub(super) fn named(&self, server_name: &str) -> Option<Arc<Tenant>> {
+        self.0.get(server_name).cloned()
+    }
+
+    /// The one pair whose CA vouches for the caller. Nothing else in a request says which tenant it is from.
+    pub(super) async fn vouching_for(&self, chain: &[CertificateDer<'_>]) -> Result<(Arc<Tenant>, User), Refusal> {
+        let (now, mut vouching) = (UnixTime::now(), Vec::new());
+        // CAs often share a name, and then each costs a signature check.
+        for tenant in self.0.values() {
+            vouching.extend(tenant.trust.user(chain, now).map(|user| (tenant.clone(), user)));
+            tokio::task::coop::consume_budget().await;
+        }
+        match (vouching.pop(), vouching.pop()) {
+            (Some(only), None) => Ok(only),
+            (Some((one, user)), Some((other, _))) => {
+                let (pair, other, user) = (&one.name, &other.name, Printable(&user.name));
+                tracing::error!(pair, other, %user, "two pairs share a CA; give each its own tenant.clientCA");
+                Err(Refusal::forbidden(
+                    "the certificate's CA is shared by several tenants, so Sublet serves none of them",
+                ))
+            }
+            (None, _) => {
+                Err(Refusal::new(StatusCode::UNAUTHORIZED, "expected a client certificate from a tenant's CA"))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use sublet_config::Config;
+
+    use super::*;
+
+    /// Each pair is its name and its tenant's host.
+    fn replace(tenants: &Tenants, pairs: &[(&str, &str)]) -> Tenants {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, host) in pairs.iter().chain([&("super", "super.test")]) {
+            let kubeconfig = format!(
+                "current-context: c\ncontexts: [{{name: c, context: {{cluster: c}}}}]\n\
+                 clusters: [{{name: c, cluster: {{server: 'https://{host}'}}}}]"
+            );
+            fs::write(folder.path().join(name), kubeconfig).unwrap();
+        }
+        let pairs: Vec<_> =
+            pairs.iter().map(|(name, _)| format!("{{name: {name}, tenant: {{kubeconfig: {name}}}}}")).collect();
+        let (path, pairs) = (folder.path().join("sublet.yaml"), pairs.join(", "));
+        fs::write(&path, format!("version: 1\nsupers: {{main: {{kubeconfig: super}}}}\npairs: [{pairs}]")).unwrap();
+        let config = Config::load(&path).unwrap();
+        tenants.replaced_by(&config.supers, &config.pairs)
+    }
+
+    #[test]
+    fn a_pair_at_its_limit_stays_so_through_a_new_set_of_pairs_and_costs_no_other() {
+        let pairs = [("busy", "a.test"), ("quiet", "b.test")];
+        let admit = |tenants: &Tenants, name| {
+            tenants.named(&sublet_syncer::metrics_server_name(&PairKey::of(name))).unwrap().admit()
+        };
+        let before = replace(&Tenants::default(), &pairs);
+        let mut open: Vec<_> = (0..300).filter_map(|_| admit(&before, "busy").ok()).collect();
+        let after = replace(&before, &pairs);
+        assert_eq!((open.len(), admit(&after, "busy").unwrap_err().code.as_u16()), (256, 429));
+        assert!(admit(&after, "quiet").is_ok());
+        open.pop();
+        assert!(admit(&after, "busy").is_ok());
+    }
+
+    #[test]
+    fn a_pairs_streams_outlast_a_new_set_of_pairs_unless_it_left_or_moved() {
+        let before = replace(&Tenants::default(), &[("stays", "a.test"), ("moves", "b.test"), ("leaves", "c.test")]);
+        let after = replace(&before, &[("stays", "a.test"), ("moves", "d.test"), ("joins", "e.test")]);
+        let is_removed = |tenants: &Tenants| {
+            ["stays", "moves", "leaves", "joins"].map(|name| {
+                Some(tenants.named(&sublet_syncer::metrics_server_name(&PairKey::of(name)))?.removed.is_cancelled())
+            })
+        };
+        assert_eq!(is_removed(&before), [Some(false), Some(true), Some(true), None]);
+        assert_eq!(is_removed(&after), [Some(false), Some(false), None, Some(false)]);
+        replace(&after, &[]);
+        assert_eq!(is_removed(&before)[0], Some(true));
+    }
+}

@@ -1,0 +1,91 @@
+//! A tenant's aggregator, and the user that it calls for.
+//!
+//! The tenant itself says which CA its aggregator's certificate is from, and could name another tenant's. So that
+//! CA is never used to find the pair: the handshake names the pair, and the CA only admits callers to that one.
+
+use std::time::Duration;
+
+use http::HeaderMap;
+use k8s_openapi::api::core::v1::ConfigMap;
+use rustls::pki_types::{CertificateDer, UnixTime, pem::PemObject};
+use serde_json::Value;
+use sublet_cluster::{Key, Resource};
+use tokio::{sync::Mutex, time::Instant};
+
+use crate::endpoint::{Refusal, Tenant, Trust, User};
+
+static CONFIG_MAPS: Resource = Resource::of::<ConfigMap>();
+
+/// Callers that are not known yet cause the read, so it is made this often at most.
+const REREAD_AFTER: Duration = Duration::from_secs(10);
+const MAX_AUTHORITIES: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct FrontProxy(Mutex<Option<(Instant, Accepted)>>);
+
+#[derive(Default)]
+struct Accepted {
+    trust: Trust,
+    /// Empty for any.
+    names: Vec<String>,
+}
+
+/// A 401 would reach the tenant's user, and be taken for that user's own.
+pub(super) fn unverified() -> Refusal {
+    Refusal::forbidden(
+        "Sublet cannot verify the API server's proxy certificate: see --proxy-client-cert-file and --requestheader-client-ca-file",
+    )
+}
+
+impl Accepted {
+    fn of(published: &Value) -> Self {
+        let text = |key: &str| published["data"][key].as_str().unwrap_or_default().as_bytes();
+        let authorities = CertificateDer::pem_slice_iter(text("requestheader-client-ca-file")).map_while(Result::ok);
+        Self {
+            trust: Trust::of(authorities.take(MAX_AUTHORITIES)),
+            names: serde_json::from_slice(text("requestheader-allowed-names")).unwrap_or_default(),
+        }
+    }
+}
+
+impl FrontProxy {
+    pub(super) async fn user(
+        &self,
+        tenant: &Tenant,
+        chain: &[CertificateDer<'_>],
+        headers: &HeaderMap,
+    ) -> Result<User, Refusal> {
+        let mut known = self.0.lock().await;
+        if known.as_ref().is_none_or(|(read_at, _)| read_at.elapsed() > REREAD_AFTER) {
+            let key = Key::new("kube-system", "extension-apiserver-authentication");
+            let read =
+                tenant.api.get_json(&CONFIG_MAPS, &key).await.map_err(|error| tenant.failed("the tenant", &error));
+            let accepted = read.as_ref().ok().and_then(Option::as_ref).map(Accepted::of);
+            *known = Some((Instant::now(), accepted.unwrap_or_default()));
+            read?;
+        }
+        let is_proxy = |(_, Accepted { trust, names }): &(_, Accepted)| {
+            trust.user(chain, UnixTime::now()).is_some_and(|proxy| names.is_empty() || names.contains(&proxy.name))
+        };
+        known.as_ref().is_some_and(is_proxy).then(|| called_for(headers)).flatten().ok_or_else(unverified)
+    }
+}
+
+/// An aggregator sends these very headers, whatever names its API server is told to accept.
+fn called_for(headers: &HeaderMap) -> Option<User> {
+    let mut user = User::default();
+    for (name, value) in headers {
+        let value = String::from_utf8_lossy(value.as_bytes()).into_owned();
+        match name.as_str().strip_prefix("x-remote-") {
+            Some("user") => user.name = value,
+            Some("group") => user.groups.push(value),
+            other => {
+                if let Some(key) = other.and_then(|other| other.strip_prefix("extra-")) {
+                    let key = percent_encoding::percent_decode_str(key).decode_utf8_lossy();
+                    user.extra.entry(key.into()).or_default().push(value);
+                }
+            }
+        }
+    }
+    (!user.name.is_empty()).then_some(user)
+}

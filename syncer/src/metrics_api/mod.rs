@@ -1,0 +1,172 @@
+//! Registers the gateway in each tenant as its `metrics.k8s.io`, for as long as that works.
+//!
+//! An APIService that is not available keeps a tenant from deleting any namespace, so one that stays so is withdrawn.
+
+mod plan;
+
+use std::{borrow::Cow, convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
+
+use sublet_cluster::{Client, Error, Printable, Resource, backoff};
+use sublet_config::{Address, PairKey};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, sleep},
+};
+
+pub use self::plan::metrics_server_name;
+pub(crate) use self::plan::{API_SERVICES, Found};
+use self::plan::{Target, places};
+use crate::{
+    host::Host,
+    pair::{Pair, Unwritten},
+    plan::{Seen, Side},
+};
+
+pub static POD_METRICS: Resource = Resource {
+    group: Cow::Borrowed("metrics.k8s.io"),
+    version: Cow::Borrowed("v1beta1"),
+    plural: Cow::Borrowed("pods"),
+    kind: Cow::Borrowed("PodMetrics"),
+};
+
+/// A tenant checks an APIService at least every 30 s.
+const WITHDRAW_AFTER: Duration = Duration::from_secs(75);
+const FIRST_RETURN: Duration = Duration::from_mins(5);
+const LAST_RETURN: Duration = Duration::from_hours(1);
+const FIRST_LOOK: Duration = Duration::from_millis(250);
+const LAST_LOOK: Duration = Duration::from_secs(15);
+
+/// What the pairs of one super share.
+pub struct MetricsApi {
+    host: Arc<Host>,
+    period: Duration,
+    offer: Mutex<Option<(Instant, Option<Target>)>>,
+}
+
+impl Found {
+    pub(crate) async fn read(tenant: &Client, pair: &PairKey) -> Result<Self, Error> {
+        let mut found = [None, None, None];
+        for (slot, (resource, key)) in found.iter_mut().zip(places(pair)) {
+            *slot = tenant.get(resource, &key).await?.map(Arc::new).map(Seen::unpack).transpose()?;
+        }
+        Ok(Self(found))
+    }
+}
+
+/// When to give up on a registration that the tenant cannot use, and when to try it again.
+#[derive(Default)]
+struct Patience {
+    failing_since: Option<Instant>,
+    withdrawals: u32,
+    withdrawn_until: Option<Instant>,
+}
+
+impl Patience {
+    fn is_withdrawn(&self, now: Instant) -> bool {
+        self.withdrawn_until.is_some_and(|until| now < until)
+    }
+
+    /// Returns whether it has just run out.
+    fn note(&mut self, failing: bool, now: Instant) -> bool {
+        if !failing || self.is_withdrawn(now) {
+            self.failing_since = None;
+        } else if now >= *self.failing_since.get_or_insert(now) + WITHDRAW_AFTER {
+            self.withdrawals = self.withdrawals.saturating_add(1);
+            self.withdrawn_until = Some(now + backoff(self.withdrawals, FIRST_RETURN, LAST_RETURN));
+            return true;
+        }
+        false
+    }
+}
+
+impl MetricsApi {
+    /// At rest, it looks at each tenant every `period`.
+    pub fn new(host: &Arc<Host>, period: Duration) -> Arc<Self> {
+        Arc::new(Self { host: host.clone(), period, offer: Mutex::default() })
+    }
+
+    pub fn serves(&self, pair: &Pair) -> bool {
+        Arc::ptr_eq(&pair.host, &self.host)
+    }
+
+    /// With no gateway, it only removes what an earlier run registered.
+    pub async fn keep_registered(&self, pair: &Pair) -> Infallible {
+        let (mut patience, mut looks) = (Patience::default(), 0_u32);
+        loop {
+            pair.opened().await;
+            let is_at_rest = self.look(pair, &mut patience).await.unwrap_or_else(|error| {
+                tracing::warn!(pair = pair.name(), %error, "cannot keep up the tenant's metrics API; will retry");
+                false
+            });
+            if is_at_rest && self.host.config.gateway.is_none() {
+                return std::future::pending().await;
+            }
+            looks = if is_at_rest { 0 } else { looks.saturating_add(1) };
+            sleep(if is_at_rest { self.period } else { backoff(looks, FIRST_LOOK, LAST_LOOK) }).await;
+        }
+    }
+
+    /// Returns whether nothing is left to wait for.
+    async fn look(&self, pair: &Pair, patience: &mut Patience) -> Result<bool, Unwritten> {
+        let (key, now) = (&pair.settings.key, Instant::now());
+        let found = Found::read(&pair.tenant, key).await?;
+        let trouble = found.trouble(key);
+        if patience.note(trouble.is_some(), now) {
+            let reason = Printable(trouble.unwrap_or_default());
+            tracing::warn!(pair = pair.name(), %reason, "the tenant cannot use the gateway; its metrics API is withdrawn for now");
+        }
+        let target = if patience.is_withdrawn(now) { None } else { self.offer().await? };
+        let writes = found.writes(key, target.as_ref());
+        for write in &writes {
+            pair.write(Side::Tenant, write).await?;
+            tracing::info!(pair = pair.name(), ?write, "changed the tenant's metrics API");
+        }
+        Ok(writes.is_empty() && trouble.is_none())
+    }
+
+    /// Where the gateway is, if there is one and super has figures for it to serve.
+    async fn offer(&self) -> Result<Option<Target>, Error> {
+        let Some(address) = &self.host.config.gateway else { return Ok(None) };
+        let mut offer = self.offer.lock().await;
+        if let Some((_, recent)) = offer.as_ref().filter(|(at, _)| at.elapsed() < self.period / 2) {
+            return Ok(recent.clone());
+        }
+        let mut target = None;
+        if self.host.client.has_group(&POD_METRICS.group).await? {
+            target = Some(Target { address: address.clone(), ips: resolve(address).await });
+        }
+        *offer = Some((Instant::now(), target.clone()));
+        Ok(target)
+    }
+}
+
+/// Empty if only the tenants know the name.
+async fn resolve(Address { host, port }: &Address) -> Vec<IpAddr> {
+    tokio::net::lookup_host((&**host, *port)).await.into_iter().flatten().map(|found| found.ip()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lasting_failure_withdraws_it_and_not_for_ever() {
+        let (mut patience, start) = (Patience::default(), Instant::now());
+        for (seconds, failing, withdrawn) in [
+            (0, true, false),
+            (70, false, false),
+            (80, true, false),
+            (150, true, false),
+            (160, true, true),
+            (300, false, true),
+            (461, true, false),
+            (540, true, true),
+            (900, false, true),
+            (1141, false, false),
+        ] {
+            let now = start + Duration::from_secs(seconds);
+            patience.note(failing, now);
+            assert_eq!(patience.is_withdrawn(now), withdrawn, "at {seconds} s");
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Whom the kubelet API serves, and what. Simulated nodes have no kubelet, so a request that passes fails in super.
+
+use std::net::TcpStream;
+
+use sublet_lab::{Authority, Caller, Identity, Webhook, free_port};
+
+use crate::harness::*;
+
+/// With `sublet` not yet running.
+fn rig_with_gateway() -> Rig {
+    let mut rig = Rig::new(Setup { direct: true, ..Setup::default() });
+    let address = format!("127.0.0.1:{}", free_port().unwrap());
+    rig.config["gateway"] = json!({"listen": address, "address": address});
+    rig
+}
+
+fn call(rig: &Rig, identity: Option<&Identity>, request: &str) -> (u16, String) {
+    let (address, (method, path)) =
+        (rig.config["gateway"]["address"].as_str().unwrap(), request.split_once(' ').unwrap());
+    let headers = ["impersonate-user: nobody", "authorization: Bearer none"];
+    let (code, reply) = Caller { address, server_name: "127.0.0.1", identity }.send(method, path, &headers).unwrap();
+    (code, reply.split_once("\r\n\r\n").unwrap().1.into())
+}
+
+fn has_passed((code, said): (u16, String)) -> Result<()> {
+    ensure!(code == 500 && said.contains("no preferred addresses"), "{code} {said}");
+    Ok(())
+}
+
+#[test]
+fn the_kubelet_api_serves_only_a_permitted_user_of_one_tenant_and_only_that_tenants_containers() {
+    let mut rig = rig_with_gateway();
+    rig.run();
+    assert_eq!(rig.command(&["check"]).0, 0);
+    let space = rig.space();
+    let sidecar = json!([{"op": "add", "path": "/spec/containers/-", "value": {"name": "mesh", "image": "mesh:1"}}]);
+    let _webhook = Webhook::install(&space.super_, &space.copy_name, &sidecar).unwrap();
+    eventually("admission", || {
+        let probe = space.super_.create(&space.down("pods?dryRun=All"), &pod("probe", json!({})))?;
+        same(&probe["spec"]["containers"][1]["name"], "mesh")
+    });
+    space.run(pod("web", json!({})));
+    let logs = |rest: &str| format!("GET /containerLogs/{}/{rest}", space.name);
+    let master = rig.tenant.authority.client("api-server", "system:masters").unwrap();
+    has_passed(call(&rig, Some(&master), &logs("web/app"))).unwrap();
+
+    for authority in [&Authority::new().unwrap(), &rig.super_.plane.authority, &rig.tenant.front_authority] {
+        let stranger = authority.client("api-server", "system:masters").unwrap();
+        assert_eq!(call(&rig, Some(&stranger), &logs("web/app")).0, 401);
+    }
+    assert_eq!(call(&rig, None, &logs("web/app")).0, 401);
+    assert_eq!(rig.sublet().metric("sublet_gateway_requests_total", &["pair=", "api=kubelet", "code=401"]).unwrap(), 4);
+
+    let reader = rig.tenant.authority.client("ann", "readers").unwrap();
+    for rest in ["web/app", "absent/app"] {
+        assert_eq!(call(&rig, Some(&reader), &logs(rest)), (403, "user \"ann\" cannot get nodes/proxy".into()));
+    }
+    let node = format!("--resource-name={}", space.original("pods/web").unwrap()["spec"]["nodeName"].as_str().unwrap());
+    rig.tenant.kubectl(&["create", "clusterrole", "read", "--verb=get", "--resource=nodes/proxy", &node]).unwrap();
+    rig.tenant.kubectl(&["create", "clusterrolebinding", "read", "--clusterrole=read", "--group=readers"]).unwrap();
+    eventually("the permission", || has_passed(call(&rig, Some(&reader), &logs("web/app"))));
+    assert_eq!(call(&rig, Some(&reader), &format!("POST /exec/{}/web/app?command=id&output=1", space.name)).0, 403);
+
+    // Super's operator has a pod of their own here, and debugs the tenant's. The tenant then takes those names.
+    space.super_.create(&space.down("pods"), &pod("supers", json!({}))).unwrap();
+    space.create("pods", pod("supers", json!({})));
+    let debugger = |name: &str| json!({"spec": {"ephemeralContainers": [{"name": name, "image": "debug"}]}});
+    space.super_.patch(&space.down("pods/web/ephemeralcontainers"), &debugger("operators")).unwrap();
+    for name in ["mesh", "operators", "own"] {
+        space.edit("pods/web/ephemeralcontainers", debugger(name));
+    }
+    eventually("the tenant's own debugger", || has_passed(call(&rig, Some(&master), &logs("web/own"))));
+    let in_super = format!("GET /containerLogs/{}/web/app", space.copy_name);
+    for request in [logs("web/mesh"), logs("web/operators"), logs("supers/app"), in_super, "GET /pods".into()] {
+        assert_eq!(call(&rig, Some(&master), &request).0, 404, "{request}");
+    }
+
+    rig.stop();
+    let nowhere = format!("https://127.0.0.1:{}", free_port().unwrap());
+    rig.sandbox.write("twin.kubeconfig", rig.tenant.sublet_kubeconfig(&nowhere)).unwrap();
+    let twin = json!({"name": "same-ca", "tenant": {"kubeconfig": "twin.kubeconfig"}});
+    rig.config["pairs"].as_array_mut().unwrap().push(twin);
+    rig.run();
+    let (code, said) = call(&rig, Some(&master), &logs("web/app"));
+    assert!(code == 403 && said.contains("shared by several tenants"), "{code} {said}");
+    assert!(rig.sublet().log().contains("tenant.clientCA"));
+}
+
+#[test]
+fn the_gateway_shows_the_given_certificate_and_drops_callers_that_say_nothing() {
+    let mut rig = rig_with_gateway();
+    let (authority, other) = (Authority::new().unwrap(), Authority::new().unwrap().server(&["other.test"]).unwrap());
+    let own = authority.server(&["127.0.0.1"]).unwrap();
+    rig.config["gateway"]["tls"] = json!({"certificate": "tls.crt", "key": "tls.key"});
+    rig.sandbox.write("tls.crt", &own.certificate).unwrap();
+    rig.sandbox.write("tls.key", &other.key).unwrap();
+    let (code, said) = rig.command(&["run"]);
+    assert!(code == 1 && said.contains("tls.key: expected the certificate's key"), "{said}");
+
+    rig.sandbox.write("tls.key", &own.key).unwrap();
+    rig.run();
+    let address = rig.config["gateway"]["address"].as_str().unwrap();
+    let (server, ca) = (format!("--server=https://{address}"), rig.sandbox.write("ca.crt", authority.pem()).unwrap());
+    let trust = format!("--certificate-authority={}", ca.display());
+    let discovery = rig.tenant.kubectl(&[&server, &trust, "get", "--raw=/apis/metrics.k8s.io/v1beta1"]).unwrap();
+    assert!(discovery.contains("PodMetrics"), "{discovery}");
+
+    let silent = TcpStream::connect(address).unwrap();
+    silent.set_nonblocking(true).unwrap();
+    eventually("the connection to be closed", || same(&silent.peek(&mut [0])?, &0));
+}
