@@ -60,8 +60,10 @@ fn the_downward_api_gives_the_tenants_values_and_an_annotation_added_later_reach
     );
     settles("the tenant's values", || {
         let copy = space.copy_now("pods/web")?;
-        let env: Vec<_> =
-            elements(&copy["spec"]["containers"][0]["env"]).iter().map(|v| resolve(&copy, &v["valueFrom"])).collect();
+        let env: Vec<_> = elements(&copy["spec"]["containers"][0]["env"])
+            .iter()
+            .filter_map(|v| Some(resolve(&copy, v.get("valueFrom")?)))
+            .collect();
         same(&json!(env), &json!([space.name, uid(&original), "web", "yes", "default"]))?;
         same(&copy["metadata"]["labels"]["app.kubernetes.io/name"], "web")?;
         let volumes = &copy["spec"]["volumes"];

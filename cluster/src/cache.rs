@@ -4,12 +4,15 @@ use std::{
     collections::{BTreeMap, HashSet},
     convert::Infallible,
     ops::Bound,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use parking_lot::{Mutex, RwLock};
 
-use crate::{Key, Object, Sink, Summarize, Watch};
+use crate::{Error, Key, Object, Sink, Summarize, Watch, allowance::Meter};
 
 /// One entry's change. The cache already shows it.
 pub struct Change<'a, S> {
@@ -49,7 +52,7 @@ impl<S: Summarize> Cache<S> {
 
     /// Keeps the cache current until dropped. A relist changes it in place, and never empties it.
     pub async fn run(&self, on_change: impl Fn(Change<'_, S>) + Send + Sync) -> Infallible {
-        self.watch.run(&Filler { cache: self, on_change, unlisted: Mutex::default() }).await
+        self.watch.run(&Filler { cache: self, on_change, unlisted: Mutex::default(), is_full: false.into() }).await
     }
 }
 
@@ -58,15 +61,27 @@ struct Filler<'a, S, F> {
     on_change: F,
     /// What the cache held when the list started, and the list has not shown yet.
     unlisted: Mutex<HashSet<Key>>,
+    is_full: AtomicBool,
 }
 
 impl<S: Summarize, F: Fn(Change<'_, S>)> Filler<'_, S, F> {
+    fn meter(&self) -> Option<&Meter> {
+        self.cache.watch.client.allowance.as_ref().map(|allowance| &allowance.cached)
+    }
+
+    fn remove(&self, objects: &mut BTreeMap<Key, Arc<Object<S>>>, key: &Key) -> Option<Arc<Object<S>>> {
+        objects.remove(key).inspect(|old| self.meter().map_or((), |meter| meter.give_back(old.weight())))
+    }
+
     fn store(&self, object: Object<S>, listed: bool) {
+        if self.meter().is_some_and(|meter| !meter.take(object.weight())) {
+            return self.is_full.store(true, Ordering::Relaxed);
+        }
         let new = Arc::new(object);
         let old = {
             let mut objects = self.cache.objects.write();
             // Removing first lets the entry share the new object's key.
-            let old = objects.remove(&new.key);
+            let old = self.remove(&mut objects, &new.key);
             objects.insert(new.key.clone(), new.clone());
             old
         };
@@ -80,7 +95,14 @@ impl<S: Summarize, F: Fn(Change<'_, S>)> Filler<'_, S, F> {
 impl<S: Summarize, F: Fn(Change<'_, S>) + Send + Sync> Sink for Filler<'_, S, F> {
     type Summary = S;
 
+    fn check(&self) -> Result<(), Error> {
+        self.meter()
+            .filter(|_| self.is_full.load(Ordering::Relaxed))
+            .map_or(Ok(()), |meter| Err(Error::CacheFull(meter.limit)))
+    }
+
     fn list_started(&self) {
+        self.is_full.store(false, Ordering::Relaxed);
         *self.unlisted.lock() = self.cache.objects.read().keys().cloned().collect();
     }
 
@@ -93,7 +115,7 @@ impl<S: Summarize, F: Fn(Change<'_, S>) + Send + Sync> Sink for Filler<'_, S, F>
 
     fn list_ended(&self) {
         for key in std::mem::take(&mut *self.unlisted.lock()) {
-            let old = self.cache.objects.write().remove(&key);
+            let old = self.remove(&mut self.cache.objects.write(), &key);
             (self.on_change)(Change { old: old.as_deref(), new: None, deleted: None, listed: true });
         }
     }
@@ -103,7 +125,7 @@ impl<S: Summarize, F: Fn(Change<'_, S>) + Send + Sync> Sink for Filler<'_, S, F>
     }
 
     fn deleted(&self, last: Object<S>) {
-        let old = self.cache.objects.write().remove(&last.key);
+        let old = self.remove(&mut self.cache.objects.write(), &last.key);
         self.cache.watch.advance(last.version);
         (self.on_change)(Change { old: old.as_deref(), new: None, deleted: Some(&last), listed: false });
     }

@@ -5,7 +5,7 @@ use std::{fmt::Write as _, num::NonZeroU32, sync::Arc, time::Duration};
 use bytes::Bytes;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use http::{Method, Request, Response, header};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use serde::Deserialize;
@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 
 use crate::{
     Class, Error, Key, Object, Resource, Summarize,
+    allowance::{Allowance, MAX_BUFFERED_MIB},
     resource::escape,
     transport::{Lane, Transport},
 };
@@ -93,12 +94,34 @@ pub struct Client {
     transport: Transport,
     /// The lock is first come, first served, so each caller's share of the rate is its share of the callers.
     limiter: Mutex<DefaultDirectRateLimiter>,
+    pub(crate) allowance: Option<Allowance>,
 }
 
 impl Client {
     /// Connects when it is first used.
     pub fn new(config: Arc<kube::Config>, qps: NonZeroU32) -> Self {
-        Self { transport: Transport::new(config), limiter: Mutex::new(RateLimiter::direct(Quota::per_second(qps))) }
+        Self {
+            transport: Transport::new(config),
+            limiter: Mutex::new(RateLimiter::direct(Quota::per_second(qps))),
+            allowance: None,
+        }
+    }
+
+    /// Limits the memory and the time that the server can make this client and its caches use.
+    #[must_use]
+    pub fn untrusted(self, cache_limit: usize) -> Self {
+        Self { allowance: Some(Allowance::new(cache_limit)), ..self }
+    }
+
+    /// Does a piece of work on what the server sent, and then lets other tasks have their turn.
+    pub(crate) async fn digest<T>(&self, work: impl FnOnce() -> T) -> T {
+        let started = std::time::Instant::now();
+        let result = work();
+        if let Some(allowance) = &self.allowance {
+            allowance.pay(started.elapsed()).await;
+        }
+        tokio::task::coop::consume_budget().await;
+        result
     }
 
     /// A live read. `None` is proof of absence (rule 3): a NotFound that names this very object.
@@ -127,12 +150,11 @@ impl Client {
                 }
                 reply => reply?,
             };
-            let page: Page = serde_json::from_slice(&body).map_err(Error::Decode)?;
+            let page: Page = self.digest(|| serde_json::from_slice(&body)).await.map_err(Error::Decode)?;
             let items = page.items.unwrap_or_default();
             asked += limit.max(items.len());
             for item in items {
-                each(Object::parse(item.get().as_bytes()));
-                tokio::task::coop::consume_budget().await;
+                self.digest(|| each(Object::parse(item.get().as_bytes()))).await;
             }
             if page.metadata.next.is_empty() {
                 return page.metadata.version();
@@ -172,7 +194,7 @@ impl Client {
     pub(crate) async fn call_now(&self, call: &Call<'_>) -> Result<Bytes, Error> {
         within(DEADLINE, async {
             let (body, _lane) = self.open(call).await?;
-            read(body).await
+            read(body, self.allowance.as_ref()).await
         })
         .await
     }
@@ -193,7 +215,7 @@ impl Client {
             return Ok((response.into_body(), lane));
         }
         let (code, retry_after) = (response.status().as_u16(), retry_after(&response));
-        let body = read(response.into_body()).await?;
+        let body = read(response.into_body(), self.allowance.as_ref()).await?;
         Err(Error::from_reply(code, retry_after, &body, call.name, call.secret))
     }
 }
@@ -202,12 +224,21 @@ fn retry_after(response: &Response<Incoming>) -> Option<Duration> {
     response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
 }
 
-pub(crate) async fn read(body: Incoming) -> Result<Bytes, Error> {
-    match Limited::new(body, MAX_REPLY_MIB << 20).collect().await {
-        Ok(whole) => Ok(whole.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge(format!("{MAX_REPLY_MIB} MiB"))),
-        Err(error) => Err(Error::transport(&*error)),
+pub(crate) async fn read(mut body: Incoming, allowance: Option<&Allowance>) -> Result<Bytes, Error> {
+    let meter = allowance.map(|allowance| &allowance.buffered);
+    let mut reply = scopeguard::guard(Vec::new(), |reply| meter.map_or((), |meter| meter.give_back(reply.len())));
+    while let Some(frame) = body.frame().await {
+        let data = frame.map_err(|error| Error::transport(&error))?.into_data().unwrap_or_default();
+        if reply.len() + data.len() > MAX_REPLY_MIB << 20 {
+            return Err(Error::TooLarge(format!("{MAX_REPLY_MIB} MiB")));
+        }
+        if meter.is_some_and(|meter| !meter.take(data.len())) {
+            return Err(Error::TooLarge(format!("{MAX_BUFFERED_MIB} MiB for all replies at one time")));
+        }
+        reply.extend_from_slice(&data);
     }
+    meter.inspect(|meter| meter.give_back(reply.len()));
+    Ok(std::mem::take(&mut *reply).into())
 }
 
 pub(crate) async fn within<T>(deadline: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {

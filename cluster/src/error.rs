@@ -39,6 +39,10 @@ pub enum Error {
     TooLarge(String),
     #[error("the reply is not the expected JSON ({:?} error at byte {})", .0.classify(), .0.column())]
     Decode(serde_json::Error),
+    #[error("the objects take more than the limit of {0} bytes of memory")]
+    CacheFull(usize),
+    #[error("the server does not have this kind")]
+    NotServed,
     #[error("the name cannot be an object's")]
     BadName,
     #[error("HTTP {code} from something that is not an API server")]

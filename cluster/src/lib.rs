@@ -8,9 +8,11 @@
 //!
 //! Objects travel as compressed JSON, so that fields which Sublet does not know survive.
 
+mod allowance;
 mod backoff;
 mod cache;
 mod client;
+mod discovery;
 mod error;
 mod object;
 mod plain;
@@ -27,7 +29,7 @@ pub use crate::{
     error::{Class, Error, Printable},
     object::{Head, Object, Summarize},
     relay::{Relay, Relayed},
-    resource::{Key, Resource},
+    resource::{Key, Resource, Served},
     watch::{Health, Sink, Watch},
     write::{Verb, Write},
 };

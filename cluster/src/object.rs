@@ -11,6 +11,10 @@ use crate::{Error, Key};
 /// Text that most objects share. It is never stored, so it can change in any release.
 const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
 
+/// Twice what Kubernetes allows.
+const MAX_NAME_BYTES: usize = 512;
+const ENTRY_OVERHEAD: usize = 128;
+
 thread_local! {
     static CODEC: RefCell<Option<(Compressor<'static>, Decompressor<'static>)>> = const { RefCell::new(None) };
 }
@@ -82,14 +86,15 @@ impl<S: Summarize> Object<S> {
         let text = |field| head.metadata::<String>(field);
         let namespace = text("namespace").unwrap_or_default();
         let name = text("name").ok_or_else(|| missing("name"))?;
-        if namespace.contains('/') || name.contains('/') {
+        let uid = text("uid").ok_or_else(|| missing("uid"))?;
+        if [&namespace, &name, &uid].iter().any(|part| part.contains('/') || part.len() > MAX_NAME_BYTES) {
             return Err(Error::BadName);
         }
         let slim =
             serde_json::to_vec(&Slim { metadata: &head.metadata, fields: &head.fields }).map_err(Error::Decode)?;
         Ok(Self {
             key: Key::new(&namespace, &name),
-            uid: text("uid").ok_or_else(|| missing("uid"))?.into(),
+            uid: uid.into(),
             version: text("resourceVersion").and_then(|v| v.parse().ok()).ok_or_else(|| missing("resourceVersion"))?,
             terminating: text("deletionTimestamp").is_some(),
             summary: S::summarize(&head),
@@ -107,6 +112,11 @@ struct Slim<'a> {
 }
 
 impl<S> Object<S> {
+    /// About the bytes that it takes in a cache.
+    pub(crate) fn weight(&self) -> usize {
+        size_of::<Self>() + ENTRY_OVERHEAD + self.packed.len() + self.key.as_str().len() + self.uid.len()
+    }
+
     /// Fails if the object nests more than 128 deep.
     pub fn json(&self) -> Result<Value, Error> {
         let slim = with_codec(|_, decompressor| decompressor.decompress(&self.packed, self.size))?;

@@ -1,5 +1,6 @@
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
 
+use parking_lot::{Mutex, RwLock};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::{Error, Printable};
@@ -11,33 +12,102 @@ pub(crate) fn escape(text: &str) -> impl fmt::Display {
 }
 
 /// A type of object, as an API server serves it.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone)]
 pub struct Resource {
     pub group: Cow<'static, str>,
-    pub version: Cow<'static, str>,
-    pub plural: Cow<'static, str>,
     pub kind: Cow<'static, str>,
+    version: Cow<'static, str>,
+    /// Of a custom resource, only a guess. See [`Self::qualified_plural`].
+    pub plural: Cow<'static, str>,
+    /// Set for a custom resource, which may come, change and go.
+    discovered: Option<&'static RwLock<Option<Served>>>,
 }
+
+/// How a custom resource is served now.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Served {
+    pub version: String,
+    pub plural: String,
+    pub has_status: bool,
+}
+
+impl PartialEq for Resource {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.group == other.group
+    }
+}
+
+impl Eq for Resource {}
 
 impl Resource {
     pub const fn of<K: k8s_openapi::Resource>() -> Self {
+        Self::new(K::GROUP, K::VERSION, K::URL_PATH_SEGMENT, K::KIND)
+    }
+
+    pub const fn new(group: &'static str, version: &'static str, plural: &'static str, kind: &'static str) -> Self {
         Self {
-            group: Cow::Borrowed(K::GROUP),
-            version: Cow::Borrowed(K::VERSION),
-            plural: Cow::Borrowed(K::URL_PATH_SEGMENT),
-            kind: Cow::Borrowed(K::KIND),
+            group: Cow::Borrowed(group),
+            version: Cow::Borrowed(version),
+            plural: Cow::Borrowed(plural),
+            kind: Cow::Borrowed(kind),
+            discovered: None,
         }
     }
 
+    /// The one value for this kind in `scope`, so that every client there speaks the version that was discovered.
+    pub fn custom(scope: &str, group: &str, kind: &str) -> &'static Self {
+        static KNOWN: Mutex<BTreeMap<[String; 3], &'static Resource>> = Mutex::new(BTreeMap::new());
+        KNOWN.lock().entry([scope, group, kind].map(Into::into)).or_insert_with(|| {
+            let guessed = kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(group, "v1", kind));
+            let (version, plural, discovered) =
+                (guessed.version.into(), guessed.plural.into(), Some(&*Box::leak(Box::default())));
+            Box::leak(Box::new(Self {
+                group: guessed.group.into(),
+                kind: guessed.kind.into(),
+                version,
+                plural,
+                discovered,
+            }))
+        })
+    }
+
+    pub fn is_custom(&self) -> bool {
+        self.discovered.is_some()
+    }
+
+    /// `None` for a built-in resource, and for a custom one that has not been discovered.
+    pub fn served(&self) -> Option<Served> {
+        self.discovered?.read().clone()
+    }
+
+    pub(crate) fn set_served(&self, served: Served) {
+        self.discovered.inspect(|cell| *cell.write() = Some(served));
+    }
+
+    /// Such as `pods`, or `certificates.cert-manager.io`.
+    pub fn qualified_plural(&self) -> String {
+        let plural = self.served().map_or_else(|| self.plural.to_string(), |served| served.plural);
+        if self.group.is_empty() { plural } else { format!("{plural}.{}", self.group) }
+    }
+
     pub fn api_version(&self) -> String {
-        if self.group.is_empty() { self.version.to_string() } else { format!("{}/{}", self.group, self.version) }
+        let version = self.served().map_or_else(|| self.version.to_string(), |served| served.version);
+        if self.group.is_empty() { version } else { format!("{}/{version}", self.group) }
+    }
+
+    /// A resource that is only to be listed, with nothing discovered.
+    pub fn named(group: &str, version: &str, plural: &str) -> Result<Self, Error> {
+        let [group, version, plural] =
+            [group, version, plural].map(|part| segment(part).map(|part| Cow::Owned(part.to_string())));
+        Ok(Self { group: group?, version: version?, plural: plural?, kind: "".into(), discovered: None })
     }
 
     /// An empty `namespace` means all of them, or none.
     pub(crate) fn collection_path(&self, namespace: &str) -> Result<String, Error> {
         let root = if self.group.is_empty() { "api" } else { "apis" };
         let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", segment(namespace)?) };
-        Ok(format!("/{root}/{}{scope}/{}", self.api_version(), self.plural))
+        let plural = self.served().map_or_else(|| self.plural.clone(), |served| served.plural.into());
+        Ok(format!("/{root}/{}{scope}/{plural}", self.api_version()))
     }
 
     pub(crate) fn object_path(&self, key: &Key) -> Result<String, Error> {

@@ -24,7 +24,7 @@ use tokio_util::{
 };
 
 use crate::{
-    Class, Client, Error, Object, Resource, Selector, Summarize, backoff,
+    Class, Client, Error, Object, Resource, Selector, Served, Summarize, backoff,
     client::{Call, within},
 };
 
@@ -38,6 +38,8 @@ const OPEN_DEADLINE: Duration = Duration::from_secs(30);
 const REOPEN_AT_MOST_EVERY: Duration = Duration::from_millis(500);
 /// How long a live watch may take to deliver what a probe has seen.
 const CATCH_UP: Duration = Duration::from_secs(2);
+/// Between the lists of a server that has more objects than fit.
+const FULL_PAUSE: Duration = Duration::from_secs(15);
 
 /// Receives what a [`Watch`] sees. No method may block.
 pub trait Sink: Send + Sync {
@@ -48,6 +50,10 @@ pub trait Sink: Send + Sync {
     fn list_ended(&self) {}
     fn changed(&self, object: Object<Self::Summary>);
     fn deleted(&self, _last: Object<Self::Summary>) {}
+    /// Fails if the sink has had to leave an object out since the list started.
+    fn check(&self) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,8 +66,11 @@ pub enum Health {
 }
 
 pub struct Watch {
-    client: Arc<Client>,
+    pub(crate) client: Arc<Client>,
     resource: Resource,
+    /// Whether this server decides which version of a custom resource is spoken.
+    discovers: bool,
+    listed_as: parking_lot::Mutex<Option<Served>>,
     selector: Selector,
     version: AtomicU64,
     lists: AtomicU64,
@@ -82,7 +91,16 @@ impl Watch {
     /// `health_changed` is signalled whenever [`Self::health`] changes, and may be shared by many watches.
     pub fn new(client: Arc<Client>, resource: Resource, selector: Selector, health_changed: watch::Sender<()>) -> Self {
         let (version, lists, health, refill) = (0.into(), 0.into(), Health::Listing.into(), Notify::new());
-        Self { client, resource, selector, version, lists, health, health_changed, refill }
+        let (discovers, listed_as) = (resource.is_custom() && client.allowance.is_none(), None.into());
+        Self { client, resource, discovers, listed_as, selector, version, lists, health, health_changed, refill }
+    }
+
+    /// It is live, and has its objects in the version that requests now use. If only that is wrong, it is refilled.
+    pub fn is_current(&self) -> bool {
+        if *self.listed_as.lock() != self.resource.served() {
+            self.refill();
+        }
+        self.health() == Health::Live
     }
 
     pub fn resource(&self) -> &Resource {
@@ -122,6 +140,7 @@ impl Watch {
             failures = if started.elapsed() > Duration::from_mins(1) { 1 } else { failures + 1 };
             let pause = backoff(failures, Duration::from_millis(100), Duration::from_secs(5))
                 .max(error.class().retry_after().unwrap_or_default());
+            let pause = if matches!(error, Error::CacheFull(_)) { FULL_PAUSE } else { pause };
             // After a broken connection the server may be a restored one, so the version is not resumed from.
             self.set_health(match error.class() {
                 Class::Expired => Health::Listing,
@@ -134,10 +153,15 @@ impl Watch {
     /// Returns `Ok` when a refill is asked for.
     async fn list_and_follow(&self, sink: &impl Sink) -> Result<(), Error> {
         self.lists.fetch_add(1, Ordering::SeqCst);
+        if self.discovers {
+            self.client.discover(&self.resource).await?;
+        }
+        *self.listed_as.lock() = self.resource.served();
         sink.list_started();
         let each = |object: Result<_, _>| self.or_skip(object).map_or((), |object| sink.listed(object));
         let version = self.client.list(&self.resource, &self.selector, each).await?;
         sink.list_ended();
+        sink.check()?;
         self.version.store(version, Ordering::SeqCst);
         tokio::select! {
             () = self.refill.notified() => Ok(()),
@@ -152,13 +176,18 @@ impl Watch {
             self.set_health(Health::Live);
             within(Duration::from_secs(seconds) + OVERRUN, async {
                 while let Some(line) = lines.try_next().await? {
-                    self.deliver(&line, sink)?;
-                    tokio::task::coop::consume_budget().await;
+                    self.client.digest(|| self.deliver(&line, sink)).await?;
+                    sink.check()?;
                 }
                 Ok(())
             })
             .await?;
             sleep_until(opened + REOPEN_AT_MOST_EVERY).await;
+            // A server ends these watches when their definition changes.
+            if self.discovers {
+                self.client.discover(&self.resource).await?;
+            }
+            self.is_current();
         }
     }
 

@@ -9,7 +9,9 @@ use std::{
 use serde::Deserialize;
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
-use crate::{Allow, Error, PodSecurity};
+use crate::{
+    Allow, Counted, CustomResource, DataKind, Error, Limits, Network, Patch, PodSecurity, Quantity, Toleration,
+};
 
 const MAX_FILE_MIB: u64 = 4;
 
@@ -75,6 +77,8 @@ pub(crate) struct Reserved {
     pub secrets: Vec<Text>,
     #[serde(default)]
     pub service_accounts: Vec<Text>,
+    #[serde(default)]
+    pub taints: Vec<String>,
 }
 
 /// A pair, a profile or the defaults.
@@ -95,6 +99,31 @@ pub(crate) struct Pair {
     pub cluster_domain: Option<Text>,
     pub dns_service: Option<Text>,
     pub allow: Option<Allow>,
+    pub node_selector: Option<BTreeMap<String, String>>,
+    pub tolerations: Option<Vec<Toleration>>,
+    pub priority_class: Option<Text>,
+    pub limits: Option<Limits>,
+    pub quota: Option<BTreeMap<Counted, Quantity>>,
+    pub network: Option<Spanned<Network>>,
+    pub kinds: Option<Kinds>,
+    pub imports: Option<Vec<Spanned<Import>>>,
+    pub custom_resources: Option<Vec<Spanned<CustomResource>>>,
+    pub patches: Option<Vec<Spanned<Patch>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Kinds {
+    pub disabled: Vec<Text>,
+    pub only_used: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Import {
+    pub kind: DataKind,
+    pub from: Text,
+    pub to: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,6 +135,8 @@ pub(crate) struct Tenant {
     pub address: Option<Text>,
     #[serde(rename = "clientCA")]
     pub client_ca: Option<Text>,
+    #[serde(rename = "cacheLimit")]
+    pub cache_limit: Option<Quantity>,
 }
 
 #[derive(Deserialize)]

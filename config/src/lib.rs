@@ -8,24 +8,32 @@
 
 mod error;
 mod file;
+mod kinds;
 mod kubeconfig;
 mod names;
 mod network;
+mod policy;
+mod quantity;
 mod reserved;
 #[cfg(test)]
 mod tests;
 mod validate;
 
-use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, path::Path, time::Duration};
+use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, path::Path, sync::Arc, time::Duration};
 
 pub use ipnet::IpNet;
-use serde::Deserialize;
 
 pub use crate::{
     error::Error,
+    kinds::{
+        CustomResource, DataKind, Direction, FieldPath, Import, Kinds, LabelSelector, Patch, Reference, Referent,
+        Replacement, Reply, built_in_kind,
+    },
     kubeconfig::Credentials,
     names::{PairKey, digest},
     network::{Address, Dns, Gateway, NameServer, Tls},
+    policy::{Allow, Counted, Effect, Limits, Network, Operator, Peer, Place, PodSecurity, Policy, Toleration},
+    quantity::Quantity,
     reserved::{Reserved, TOKEN_PREFIX},
 };
 
@@ -63,6 +71,8 @@ pub struct Super {
     pub namespace: String,
     pub qps: NonZeroU32,
     pub reserved: Reserved,
+    /// The keys of the taints that no tenant may tolerate by itself.
+    pub reserved_taints: Arc<BTreeSet<String>>,
     pub dns: Option<Dns>,
     /// The process's gateway, which this super's virtual nodes name.
     pub gateway: Option<Address>,
@@ -90,38 +100,8 @@ pub struct Pair {
     /// The namespace and name of a DNS Service of the tenant's own.
     pub dns_service: Option<(String, String)>,
     pub allow: Allow,
-}
-
-/// The Pod Security level that super enforces on a pair's namespaces.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum PodSecurity {
-    Privileged,
-    #[default]
-    Baseline,
-    Restricted,
-}
-
-impl PodSecurity {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Privileged => "privileged",
-            Self::Baseline => "baseline",
-            Self::Restricted => "restricted",
-        }
-    }
-}
-
-/// What a pair may use, beyond the built-in allow-lists.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Allow {
-    pub volume_types: BTreeSet<String>,
-    pub projected_sources: BTreeSet<String>,
-    pub csi_drivers: BTreeSet<String>,
-    pub resource_claims: BTreeSet<String>,
-    #[serde(rename = "externalIPs")]
-    pub external_ips: Vec<IpNet>,
-    pub endpoint_addresses: Vec<IpNet>,
+    pub policy: Policy,
+    pub kinds: Kinds,
+    /// The most bytes that the tenant's objects may take in memory.
+    pub cache_limit: usize,
 }

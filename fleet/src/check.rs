@@ -1,9 +1,11 @@
 //! `sublet check`: can each cluster be reached, with the permissions that are needed? Nothing is stored.
 
+use std::collections::BTreeSet;
+
 use futures::{StreamExt, future::join_all, stream};
-use sublet_cluster::{Client, Error};
+use sublet_cluster::{Client, Error, Resource};
 use sublet_config::Config;
-use sublet_syncer::{Mode, Permission, Side, gateway_permissions, permissions};
+use sublet_syncer::{Mode, Permission, Side, pair_permissions, permissions};
 
 use crate::Fleet;
 
@@ -17,19 +19,28 @@ pub struct Checked {
 }
 
 pub async fn check(config: &Config) -> Vec<Checked> {
-    let needed =
-        |side| [permissions(side), config.gateway.as_ref().map_or(Vec::new(), |_| gateway_permissions(side))].concat();
     let supers = join_all(config.supers.iter().map(async |super_| {
         let client = Client::new(super_.credentials.kube(), super_.qps);
-        let problems = missing(&client, &super_.credentials.server(), needed(Side::Super)).await;
+        let served: Vec<_> = config.pairs.iter().filter(|pair| pair.super_name == super_.name).collect();
+        let custom = served.iter().flat_map(|pair| &pair.kinds.custom).map(|custom| (&custom.group, &custom.kind));
+        for (group, kind) in custom.collect::<BTreeSet<_>>() {
+            // Its definition may come later, and until then its plural is guessed.
+            let _ = client.discover(Resource::custom(&super_.name, group, kind)).await;
+        }
+        let mut needed = Vec::new();
+        for permission in served.iter().flat_map(|pair| pair_permissions(pair, super_, Side::Super)) {
+            needed.extend((!needed.contains(&permission)).then_some(permission));
+        }
+        let needed = if served.is_empty() { permissions(Side::Super) } else { needed };
+        let problems = missing(&client, &super_.credentials.server(), needed).await;
         Checked { subject: format!("super {}", super_.name), problems }
     }));
     let pairs = stream::iter(&config.pairs).map(async |pair| {
-        let mut needed = needed(Side::Tenant);
-        needed.retain(|permission| pair.heartbeat || permission.resource != "leases");
+        let super_ = config.supers.iter().filter(|super_| super_.name == pair.super_name);
+        let needed = super_.flat_map(|super_| pair_permissions(pair, super_, Side::Tenant)).collect();
         missing(&Client::new(pair.credentials.kube(), pair.qps), &pair.credentials.server(), needed).await
     });
-    let (mut checked, problems) = tokio::join!(supers, pairs.buffered(PAIRS_AT_ONCE).collect::<Vec<_>>());
+    let (mut checked, problems) = (supers.await, pairs.buffered(PAIRS_AT_ONCE).collect::<Vec<_>>().await);
 
     let fleet = Fleet::new(config, Mode::DryRun);
     for (written, mut problems) in config.pairs.iter().zip(problems) {

@@ -71,7 +71,7 @@ impl Fleet {
         let (mut hosts, mut pairs) = (Vec::new(), Vec::new());
         for super_ in &config.supers {
             let served: Vec<_> = config.pairs.iter().filter(|pair| pair.super_name == super_.name).collect();
-            let host = Host::new(super_, &served.iter().map(|pair| &pair.key).collect::<Vec<_>>(), mode);
+            let host = Host::new(super_, &served, mode);
             pairs.extend(served.iter().map(|pair| (Pair::new(pair, &host, &tenants, &metrics), pair.heartbeat)));
             hosts.push(host);
         }

@@ -51,6 +51,10 @@ pub enum Fault {
     CutShort,
     /// The first reply that this list ever got.
     StaleList,
+    /// A success with this body.
+    Reply(&'static str),
+    /// A success whose body never ends.
+    Endless,
 }
 
 /// One request, and what became of it.
@@ -194,6 +198,12 @@ impl Shared {
                 answer(404, "content-type: text/html\r\n", "<html><h1>404 Not Found</h1></html>")
             }
             Some(Fault::Expire) => answer(200, JSON, &format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410))),
+            Some(Fault::Reply(body)) => answer(200, JSON, body),
+            Some(Fault::Endless) => {
+                self.note(request, fault, None);
+                write!(client, "HTTP/1.1 200 OK\r\n{JSON}\r\n")?;
+                Ok(std::io::copy(&mut std::io::repeat(b' '), client).map(drop)?)
+            }
             Some(Fault::Drop | Fault::Hang(_)) => {
                 self.note(request, fault, None);
                 if let Some(Fault::Hang(time)) = fault {

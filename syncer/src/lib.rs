@@ -26,11 +26,10 @@ pub use crate::{
     metrics::{Metrics, PatrolResult},
     metrics_api::{MetricsApi, POD_METRICS, metrics_server_name},
     pair::{Examined, Mode, Pair, Standing, State, Suspicion, Tenants, Verdict},
-    permissions::{Permission, gateway_permissions, permissions, recovery_permissions},
+    permissions::{Permission, gateway_permissions, pair_permissions, permissions, recovery_permissions},
     plan::{
         Finding, Item, Side,
         marks::{CLUSTER as KEY_LABEL, is_copy_of},
     },
-    policy::quota::quantity,
     recovery::{Keep, Order, Plan, RecoveryError, Site, Target, Task},
 };

@@ -8,7 +8,7 @@ use sublet_cluster::Resource;
 use crate::{
     kinds::{Kind, Kinds},
     metrics_api::{API_SERVICES, POD_METRICS},
-    plan::Side,
+    plan::{Settings, Side},
     resources::{CLAIMS, CONFIG_MAPS, ENDPOINTS, EVENTS, LEASES, NAMESPACES, PODS, QUOTAS, SECRETS, SERVICES, VOLUMES},
 };
 
@@ -28,8 +28,8 @@ pub struct Permission {
 
 impl Permission {
     pub(crate) fn new(side: Side, resource: &Resource, subresource: Option<&str>, verbs: &[&'static str]) -> Self {
-        let plural = &resource.plural;
-        let name = subresource.map_or_else(|| plural.to_string(), |sub| format!("{plural}/{sub}"));
+        let plural = resource.served().map_or_else(|| resource.plural.to_string(), |served| served.plural);
+        let name = subresource.map_or_else(|| plural.clone(), |sub| format!("{plural}/{sub}"));
         Self { side, group: resource.group.to_string(), resource: name, verbs: verbs.to_vec() }
     }
 
@@ -73,9 +73,20 @@ pub fn gateway_permissions(side: Side) -> Vec<Permission> {
     }
 }
 
-/// All that syncing needs on one side, with one entry for each resource.
+/// All that syncing needs on one side for a pair that sets nothing, with one entry for each resource.
 pub fn permissions(side: Side) -> Vec<Permission> {
-    let kinds = Kinds::built_in();
+    needed_by(&Kinds::built_in(), side)
+}
+
+/// Likewise, for one pair of a config. A custom resource's plural is a guess until it has been discovered.
+pub fn pair_permissions(pair: &sublet_config::Pair, super_: &sublet_config::Super, side: Side) -> Vec<Permission> {
+    let mut needed = needed_by(&Kinds::for_pair(&Settings::of(pair, super_), &super_.name), side);
+    needed.retain(|permission| pair.heartbeat || side == Side::Super || permission.resource != LEASES.plural);
+    needed.extend(super_.gateway.iter().flat_map(|_| gateway_permissions(side)));
+    needed
+}
+
+fn needed_by(kinds: &Kinds, side: Side) -> Vec<Permission> {
     let reads = kinds.resources(side).into_iter().map(|resource| Permission::new(side, resource, None, READ));
     let engines = [
         Permission::new(Side::Tenant, &NAMESPACES, None, &["patch"]),

@@ -51,8 +51,7 @@ struct Campaign {
 
 impl Campaign {
     fn start(seed: u64) -> Self {
-        let (rig, trap, mut random) =
-            (Rig::start(Setup { period: "2s", ..Setup::default() }), Trap::default(), Rng::with_seed(seed));
+        let (rig, trap, mut random) = (super::samples::rig("2s"), Trap::default(), Rng::with_seed(seed));
         let (storm, ledger) = (Storm::over(&rig, &trap, random.fork()), Ledger::keep(&rig));
         Self {
             tenant: Tenant::new(&rig, ledger.clone()),

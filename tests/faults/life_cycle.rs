@@ -130,7 +130,7 @@ fn live(space: &Space, tend: &mut dyn FnMut(), mut rest: impl FnMut(&str, &mut d
 
 #[test]
 fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharmed() {
-    let mut rig = Rig::start(Setup::default());
+    let mut rig = super::samples::rig("1h");
     let [calm, stormy] = ["calm", "stormy"].map(|name| rig.space_to_be(name));
     let mut expected = Vec::new();
     live(&calm, &mut || {}, |stage, _| expected.push(settles(stage, || state(&calm))));

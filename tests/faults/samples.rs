@@ -59,7 +59,7 @@ pub(super) const POD: Sample = Sample {
 };
 
 /// Each may use those before it.
-pub(super) const SAMPLES: [Sample; 5] = [
+pub(super) const SAMPLES: [Sample; 6] = [
     CONFIG_MAP,
     Sample {
         plural: "secrets",
@@ -75,9 +75,30 @@ pub(super) const SAMPLES: [Sample; 5] = [
         told: Some(["/metadata/annotations/transparency.tenancy.x-k8s.io~1clusterIP", "/spec/clusterIP"]),
         ..PLAIN
     },
+    Sample {
+        group: "lab.sublet.test:",
+        plural: "gadgets",
+        make: |name| json!({"apiVersion": "lab.sublet.test/v1", "kind": "Gadget", "metadata": {"name": name}}),
+        edit: |n| json!({"spec": {"size": n}}),
+        intent: &["/spec"],
+        ..PLAIN
+    },
     CLAIM,
     POD,
 ];
+
+/// A running rig that syncs every sample, the custom one by its config alone.
+pub(super) fn rig(period: &'static str) -> Rig {
+    let pair = json!({"customResources": [{"group": "lab.sublet.test", "kind": "Gadget"}]});
+    let mut rig = Rig::new(Setup { period, pair, ..Setup::default() });
+    for api in [&rig.tenant.api, &rig.super_.plane.api] {
+        ensure_created(api, DEFINITIONS, &definition("lab.sublet.test", "Gadget", "gadgets", "Namespaced", &["v1"]));
+        eventually("the custom kind", || api.list("lab.sublet.test:/gadgets"));
+    }
+    rig.grant_for_config();
+    rig.run();
+    rig
+}
 
 /// What the name of every sample starts with.
 pub(super) const PREFIX: &str = "sample-";

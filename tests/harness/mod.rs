@@ -1,6 +1,7 @@
 //! What the tests share: one super, one tenant for those that only need a namespace, and words for time.
 
 mod claims;
+mod definitions;
 mod rig;
 mod space;
 
@@ -17,6 +18,7 @@ pub(crate) use sublet_lab::{Api, DATA, EXIT, Fault, HOLD, Options, Plane, Reques
 
 pub(crate) use self::{
     claims::{CLAIMS, FINALIZER, claim, mounting, pvc},
+    definitions::{DEFINITIONS, definition, ensure_created, public},
     rig::{Rig, Setup, is_routine, sublet},
     space::{Space, condition, pod, uid},
 };

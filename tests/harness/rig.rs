@@ -67,7 +67,11 @@ pub(crate) struct Rig {
 impl Rig {
     /// With `sublet` not yet running.
     pub(crate) fn new(setup: Setup) -> Self {
-        let (super_, name) = (&*SUPER, unique("pair"));
+        Self::on(&SUPER, setup)
+    }
+
+    pub(crate) fn on(super_: &'static Super, setup: Setup) -> Self {
+        let name = unique("pair");
         let (tenant, sandbox) = (Plane::tenant(setup.tenant).unwrap(), Sandbox::new().unwrap());
         let [to_tenant, to_super] = [("tenant", &tenant), ("super", &super_.plane)].map(|(side, plane)| {
             let proxy = Proxy::before(plane).unwrap();

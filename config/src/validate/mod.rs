@@ -1,6 +1,7 @@
 //! The meaning of the YAML: defaults, ranges, and what pairs may not share.
 
 mod distinct;
+mod kinds;
 mod pair;
 mod supers;
 mod values;
@@ -32,7 +33,8 @@ pub(crate) fn config(path: &Path, file: &File) -> Result<Config, Error> {
     let patrol_period = period.map(|text| source.period(text)).transpose()?.unwrap_or(Duration::from_mins(1));
     let gateway = file.gateway.as_ref().map(|written| gateway(&source, written)).transpose()?;
     distinct::keys(&source, &file.pairs)?;
-    let supers = file.supers.value.iter().map(|(name, written)| supers::one(&source, name, written, gateway.as_ref()));
+    let supers =
+        file.supers.value.iter().map(|(name, written)| supers::one(&source, file, name, written, gateway.as_ref()));
     let supers: Vec<_> = supers.collect::<Result<_, _>>()?;
     pair::check_profiles(&source, file)?;
     let pairs = file.pairs.iter().map(|written| pair::one(&source, file, written, &supers));

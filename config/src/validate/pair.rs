@@ -6,12 +6,13 @@ use serde_saphyr::Spanned;
 
 use super::Source;
 use crate::{
-    Error, Pair, PairKey, Super,
+    Address, Error, Pair, PairKey, Policy, Super,
     file::{self, File},
     names::{MAX_KEY, MAX_LABEL, MAX_NAME},
 };
 
 const MAX_WEIGHT: u32 = 100;
+const CACHE_LIMIT: usize = 256 << 20;
 
 /// Most specific first.
 pub(super) struct Layers<'a>(Vec<&'a file::Pair>);
@@ -85,7 +86,12 @@ pub(super) fn one(
     let range =
         layers.pick(|l| &l.service_range).map(|text| source.parse("serviceRange", text, "a range like 10.96.16.0/20"));
     let domain = layers.pick(|l| &l.cluster_domain).map(|text| source.domain("clusterDomain", text));
+    let api_address = address.transpose()?.unwrap_or_else(|| credentials.address());
+    let cache_limit = layers.pick(|l| &l.tenant.cache_limit).map(|limit| limit.thousandths() / 1000);
     Ok(Pair {
+        policy: policy(source, &layers, &api_address)?,
+        kinds: super::kinds::of(source, &layers)?,
+        cache_limit: cache_limit.map_or(CACHE_LIMIT, |bytes| bytes.try_into().unwrap_or(usize::MAX)),
         name,
         key,
         super_name: serving.name.clone(),
@@ -93,12 +99,36 @@ pub(super) fn one(
         weight: source.number("weight", layers.pick(|l| &l.weight), MAX_WEIGHT)?.unwrap_or(NonZeroU32::MIN),
         pod_security: layers.pick(|l| &l.pod_security).copied().unwrap_or_default(),
         heartbeat: layers.pick(|l| &l.heartbeat).copied().unwrap_or(true),
-        api_address: address.transpose()?.unwrap_or_else(|| credentials.address()),
+        api_address,
         client_ca: client_ca.transpose()?.or_else(|| credentials.kube().root_cert.clone()).unwrap_or_default(),
         service_range: range.transpose()?,
         cluster_domain: domain.transpose()?.unwrap_or_else(|| "cluster.local".into()),
         dns_service: layers.pick(|l| &l.dns_service).map(|text| source.object("dnsService", text)).transpose()?,
         allow: layers.pick(|l| &l.allow).cloned().unwrap_or_default(),
         credentials,
+    })
+}
+
+fn policy(source: &Source<'_>, layers: &Layers<'_>, api_address: &Address) -> Result<Policy, Error> {
+    let network = layers.pick(|l| &l.network).filter(|network| network.value.isolate);
+    if let Some(unclear) =
+        network.filter(|network| network.value.control_plane.is_empty() && api_address.ip().is_none())
+    {
+        let problem = format!(
+            "the tenant's address is the name {}; expected `network.controlPlane` to say where that is",
+            api_address.host
+        );
+        return Err(source.error(unclear, problem));
+    }
+    Ok(Policy {
+        node_selector: layers.pick(|l| &l.node_selector).cloned().unwrap_or_default(),
+        tolerations: layers.pick(|l| &l.tolerations).cloned().unwrap_or_default(),
+        priority_class: layers
+            .pick(|l| &l.priority_class)
+            .map(|text| source.domain("priorityClass", text))
+            .transpose()?,
+        limits: layers.pick(|l| &l.limits).cloned().unwrap_or_default(),
+        quota: layers.pick(|l| &l.quota).cloned().unwrap_or_default(),
+        network: network.map(|network| network.value.clone()),
     })
 }

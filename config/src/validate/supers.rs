@@ -1,6 +1,10 @@
 //! One entry of `supers`.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::{
+    collections::BTreeSet,
+    net::{IpAddr, Ipv4Addr},
+    sync::Arc,
+};
 
 use serde_saphyr::Spanned;
 
@@ -8,9 +12,16 @@ use super::Source;
 use crate::{Credentials, Dns, Error, Gateway, NameServer, Reserved, Super, file, names::MAX_LABEL};
 
 const DNS_PORT: u16 = 53;
+const RESERVED_TAINTS: [&str; 4] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/etcd",
+    "CriticalAddonsOnly",
+];
 
 pub(super) fn one(
     source: &Source<'_>,
+    file: &file::File,
     name: &str,
     entry: &Spanned<Option<file::Super>>,
     gateway: Option<&Gateway>,
@@ -24,6 +35,7 @@ pub(super) fn one(
         namespace: namespace.unwrap_or_else(|| "sublet-system".into()),
         qps: source.qps(written.qps.as_ref())?,
         reserved: written.reserved.as_ref().map(|lists| reserved(source, lists)).transpose()?.unwrap_or_default(),
+        reserved_taints: taints(file, written),
         dns: written.dns.as_ref().map(|written| dns(source, written)).transpose()?,
         gateway: gateway.map(|gateway| gateway.address.clone()),
         credentials: match &written.kubeconfig {
@@ -45,6 +57,16 @@ fn reserved(source: &Source<'_>, lists: &file::Reserved) -> Result<Reserved, Err
         }
     }
     Ok(reserved)
+}
+
+/// A taint that the config lets one pair tolerate keeps the others off those nodes.
+fn taints(file: &file::File, written: &file::Super) -> Arc<BTreeSet<String>> {
+    let layers = file.defaults.iter().chain(file.profiles.values()).chain(&file.pairs);
+    let given =
+        layers.flat_map(|layer| layer.value.tolerations.iter().flatten()).map(|toleration| toleration.key.as_str());
+    let listed = written.reserved.iter().flat_map(|lists| &lists.taints).map(String::as_str);
+    let dedicated = given.filter(|key| !key.starts_with("node.kubernetes.io/"));
+    Arc::new(RESERVED_TAINTS.into_iter().chain(listed).chain(dedicated).map(Into::into).collect())
 }
 
 fn dns(source: &Source<'_>, entry: &Spanned<file::Dns>) -> Result<Dns, Error> {

@@ -74,7 +74,7 @@ pub(super) fn of_nodes(nodes: &[Value], pods: &[Usage], now: Timestamp) -> Vec<V
         let sum = |resource: &str| {
             let containers = pods.iter().flat_map(|pod| pod.measured());
             containers
-                .filter_map(|container| quantity(text(&container["usage"][resource])))
+                .filter_map(|container| Some(text(&container["usage"][resource]).parse::<Quantity>().ok()?.value()))
                 .fold(0.0, |sum, one| sum + one)
         };
         json!({

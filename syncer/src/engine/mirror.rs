@@ -3,12 +3,11 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use serde_json::{Map, Value, json};
-use sublet_cluster::{Class, Key, Verb, Write, backoff};
+use sublet_cluster::{Class, Key, Resource, Verb, Write, backoff};
 use tokio::sync::{Mutex, mpsc};
 
 use super::{events::Subject, worker::survive};
 use crate::{
-    kinds::Flow,
     metrics::SyncResult,
     pair::{Pair, Unwritten},
     plan::{
@@ -55,7 +54,7 @@ impl Default for Backlog {
 
 impl Pair {
     pub(crate) fn sighted(&self, sighting: Sighting) {
-        if self.sightings.sender.try_send(sighting).is_err() {
+        if !self.settings.kinds.disabled.contains("Event") && self.sightings.sender.try_send(sighting).is_err() {
             self.count_event(SyncResult::Dropped);
         }
     }
@@ -138,8 +137,11 @@ impl Pair {
 
     /// The original that an Event in super's `namespace` is about, and its copy.
     async fn find_subject(&self, namespace: &str, about: &Value) -> Result<Option<(Subject, Arc<Object>)>, Unwritten> {
-        let Some(kind) = self.host.kinds.iter().find(|kind| about["kind"] == kind.name() && kind.flow() == Flow::Down)
-        else {
+        let group = text(&about["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
+        let is_about = |resource: &Resource| {
+            about["kind"] == *resource.kind && (group == resource.group || about["apiVersion"].is_null())
+        };
+        let Some(kind) = self.kinds.iter().find(|kind| kind.is_copied() && is_about(kind.resource(Side::Super))) else {
             return Ok(None);
         };
         let resource = kind.resource(Side::Super);

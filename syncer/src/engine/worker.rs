@@ -49,7 +49,7 @@ pub(crate) async fn dispatch(pair: &Arc<Pair>, workers: &TaskTracker) -> Infalli
 }
 
 async fn work(pair: Arc<Pair>, ticket: Ticket) {
-    let Some(kind) = pair.host.kinds.of(&ticket.item) else { return };
+    let Some(kind) = pair.kinds.of(&ticket.item) else { return };
     let started = Instant::now();
     let mut pass = Pass { pair: &pair, kind, ticket: &ticket, epoch: pair.epoch(), objects: [None, None], alarm: None };
     if survive(Box::pin(pass.run())).await.is_none() {
@@ -301,12 +301,18 @@ impl Pass<'_> {
             Outcome::Refused => {
                 self.failed(step, write, Class::Refused, &step.why, &Printable(&step.why).to_string()).await;
             }
+            Outcome::OverQuota(why) => self.failed(step, write, Class::OverQuota, &why, &why).await,
             Outcome::Failed(error) => {
                 // Without a clear no, the write may have been applied.
                 if matches!(error.class(), Class::Transient(_)) {
                     self.pair.notes.with(self.item(), |note| note.read_live = true);
                 }
-                let why = self.pair.in_tenants_names(&error.for_owner(), self.item());
+                let mut why = self.pair.in_tenants_names(&error.for_owner(), self.item());
+                if let Some((_, violation)) = why.split_once("violates PodSecurity") {
+                    why = format!(
+                        "the pair's setting podSecurity does not allow it, as it violates PodSecurity{violation}"
+                    );
+                }
                 self.failed(step, write, error.class(), &why, &error.to_string()).await;
             }
         }

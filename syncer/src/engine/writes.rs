@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
-use sublet_cluster::{Class, Error, Printable, Verb, Write};
+use sublet_cluster::{Class, Error, Key, Printable, Verb, Write};
 
 use super::notes::Floor;
 use crate::{
@@ -30,6 +30,8 @@ pub(super) enum Outcome {
     /// A guard said no, until this is over.
     Guarded(&'static str),
     Refused,
+    /// The pair's own quota has no room, for this reason.
+    OverQuota(String),
     Failed(Error),
 }
 
@@ -66,22 +68,24 @@ pub(crate) fn version_of(reply: &[u8]) -> Option<u64> {
 impl Pair {
     pub(super) async fn perform(&self, step: &Step) -> Outcome {
         let written = match &step.action {
-            Action::Write { side, write, guard, fallback } => match self.check(*side, guard.as_deref()).await {
-                Ok(()) => match (self.apply(*side, write, &step.why).await, fallback) {
-                    (Err(Outcome::Failed(error)), Some(plain)) if error.class() == Class::Refused => {
-                        self.apply(*side, plain, &step.why).await
-                    }
-                    (written, _) => written,
-                },
-                Err(outcome) => Err(outcome),
-            },
+            Action::Write { side, write, guard, fallback } => {
+                match self.check(*side, &write.key, guard.as_deref()).await {
+                    Ok(()) => match (self.apply(*side, write, &step.why).await, fallback) {
+                        (Err(Outcome::Failed(error)), Some(plain)) if error.class() == Class::Refused => {
+                            self.apply(*side, plain, &step.why).await
+                        }
+                        (written, _) => written,
+                    },
+                    Err(outcome) => Err(outcome),
+                }
+            }
             Action::IssueTokens(order) => self.issue(order, &step.why).await,
             Action::Refuse | Action::Hold | Action::Confirm(_) | Action::Wait(_) => Err(Outcome::Refused),
         };
         written.map_or_else(|outcome| outcome, Outcome::Written)
     }
 
-    async fn check(&self, side: Side, guard: Option<&Guard>) -> Result<(), Outcome> {
+    async fn check(&self, side: Side, key: &Key, guard: Option<&Guard>) -> Result<(), Outcome> {
         match guard {
             None => Ok(()),
             Some(Guard::Current(objects)) => {
@@ -90,7 +94,7 @@ impl Pair {
             }
             Some(Guard::NoneListed { resource, selector, counts, what }) => {
                 let mut found = false;
-                let each = |object: Result<_, _>| found |= object.as_ref().map_or(true, counts);
+                let each = |object: Result<_, _>| found |= object.as_ref().map_or(true, |object| counts(object, key));
                 self.client(side).list(resource, selector, each).await?;
                 if found { Err(Outcome::Guarded(what)) } else { Ok(()) }
             }
@@ -119,6 +123,22 @@ impl Pair {
     }
 
     async fn apply(&self, side: Side, write: &Write, why: &str) -> Result<Option<Floor>, Outcome> {
+        if side == Side::Tenant {
+            return self.send(side, write, why).await;
+        }
+        self.book(write).map_err(Outcome::OverQuota)?;
+        let sent = self.send(side, write, why).await;
+        match &sent {
+            Ok(floor) => self.settle_booking(write, floor.as_ref().map(|floor| floor.version)),
+            // This try may have been applied, or an earlier one.
+            Err(Outcome::Overtaken) => {}
+            Err(Outcome::Failed(error)) if matches!(error.class(), Class::Transient(_) | Class::Conflict) => {}
+            Err(_) => self.settle_booking(write, None),
+        }
+        sent
+    }
+
+    async fn send(&self, side: Side, write: &Write, why: &str) -> Result<Option<Floor>, Outcome> {
         let cache = self.cache(side, &write.resource);
         let cached = cache.and_then(|cache| cache.get(&write.key)).map(|object| object.version);
         let reply = self.write(side, write).await.map_err(|unwritten| match unwritten {

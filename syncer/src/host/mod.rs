@@ -1,6 +1,7 @@
 //! One super, as its pairs share it: one client, one set of watches, one pool of workers.
 
 mod notices;
+mod watched;
 
 use std::{
     convert::Infallible,
@@ -18,13 +19,14 @@ use tokio::{
 };
 
 pub use self::notices::Unpaired;
+use self::watched::Scope;
 use crate::{
     engine::{mirror::Sighting, share::Share},
-    kinds::{Flow, Kinds, Unwatched, service},
+    kinds::service,
     pair::{Mode, Pair, caches},
-    plan::{Resolver, Side, marks, marks::Summary},
+    plan::{Side, marks, marks::Summary},
     policy,
-    resources::{EVENTS, NAMESPACES, QUOTAS, SERVICE_ACCOUNTS, SERVICES},
+    resources::{EVENTS, NAMESPACES, NODES, QUOTAS, SERVICES},
 };
 
 /// With more pairs than this the selector would be too long, and any pair's label matches.
@@ -33,8 +35,8 @@ const MAX_SELECTED_KEYS: usize = 100;
 pub struct Host {
     pub(crate) config: sublet_config::Super,
     pub(crate) client: Arc<Client>,
-    pub(crate) kinds: Kinds,
     pub(crate) caches: Vec<Cache<Summary>>,
+    watched: Vec<(Resource, Scope)>,
     pub(crate) health: watch::Sender<()>,
     pub(crate) shares: Arc<[Share; 2]>,
     pub(crate) pairs: DashMap<Box<str>, Weak<Pair>>,
@@ -43,40 +45,32 @@ pub struct Host {
 }
 
 impl Host {
-    /// `keys` are those of the pairs that it will serve.
-    pub fn new(config: &sublet_config::Super, keys: &[&PairKey], mode: Mode) -> Arc<Self> {
-        let client = Arc::new(Client::new(config.credentials.kube(), config.qps));
-        let (kinds, health) = (Kinds::built_in(), watch::Sender::new(()));
-        let labels = match keys.iter().map(|key| key.as_str()).collect::<Vec<_>>() {
+    /// `pairs` are those that it will serve.
+    pub fn new(config: &sublet_config::Super, pairs: &[&sublet_config::Pair], mode: Mode) -> Arc<Self> {
+        let (client, health) = (Arc::new(Client::new(config.credentials.kube(), config.qps)), watch::Sender::new(()));
+        let copies = match pairs.iter().map(|pair| pair.key.as_str()).collect::<Vec<_>>() {
             keys if keys.len() > MAX_SELECTED_KEYS => marks::CLUSTER.to_owned(),
             keys => format!("{} in ({})", marks::CLUSTER, keys.join(",")),
         };
-        let selected = |resource: &Resource| {
-            let unlabelled =
-                [&NAMESPACES, &SERVICE_ACCOUNTS].contains(&resource) || kinds.flow_of(resource) != Flow::Down;
-            let terms = [(!unlabelled).then(|| labels.clone()), kinds.unwatched(resource).map(Unwatched::selector)];
-            let labels = terms.into_iter().flatten().collect::<Vec<_>>().join(",");
-            (resource.clone(), Selector { labels, ..Selector::default() })
+        let watched = watched::of(config, pairs);
+        let cache = |(resource, scope): &(Resource, Scope)| {
+            Cache::new(Watch::new(client.clone(), resource.clone(), scope.selector(&copies), health.clone()))
         };
-        let name_server = if let Some(Resolver::Shared(key)) = Resolver::of(config) { Some(key) } else { None };
-        let named = name_server.iter().map(|key| (SERVICES.clone(), Selector::only(key)));
-        let watched = kinds.resources(Side::Super).into_iter().map(selected).chain(named);
-        let cache = |(resource, selector)| Cache::new(Watch::new(client.clone(), resource, selector, health.clone()));
         Arc::new(Self {
-            caches: watched.map(cache).collect(),
+            caches: watched.iter().map(cache).collect(),
             config: config.clone(),
             shares: Arc::default(),
             pairs: DashMap::with_shard_amount(2),
             last_probe: Mutex::default(),
             client,
-            kinds,
+            watched,
             health,
             mode,
         })
     }
 
     pub fn has_listed(&self) -> bool {
-        self.caches.iter().all(|cache| cache.watch().version() > 0)
+        self.caches.iter().all(|cache| cache.watch().version() > 0 || cache.watch().resource().is_custom())
     }
 
     pub async fn listed(&self) {
@@ -131,14 +125,14 @@ impl Host {
 
     fn route(&self, resource: &Resource, change: &Change<'_, Summary>) {
         let Some(key) = change.new.or(change.old).map(|object| &object.key) else { return };
-        let flow = self.kinds.flow_of(resource);
-        if *resource == SERVICES && key.namespace() == self.config.namespace {
+        let is_for_all = |(watched, scope): &(Resource, Scope)| {
+            watched == resource && (*scope == Scope::Offered || matches!(scope, Scope::Named(named) if named == key))
+        };
+        if self.watched.iter().any(is_for_all) {
             for pair in self.pairs.iter().filter_map(|pair| pair.upgrade()) {
-                pair.queue.wake_waiters(&service::name_server());
-            }
-        } else if flow != Flow::Down {
-            for pair in self.pairs.iter().filter_map(|pair| pair.upgrade()) {
-                if flow == Flow::UpToAll || pair.shows_node(key) {
+                if *resource == SERVICES {
+                    pair.queue.wake_waiters(&service::name_server());
+                } else if *resource != NODES || pair.shows_node(key) {
                     pair.changed(Side::Super, resource, change);
                 }
             }
@@ -155,7 +149,7 @@ impl Host {
             && let Some(pair) = self.pair_of(namespace)
             && policy::quota::is_freed(&json(change.old), &json(change.new))
         {
-            pair.quota_freed(&Key::global(namespace));
+            pair.quota_freed_in(&Key::global(namespace));
         }
     }
 }

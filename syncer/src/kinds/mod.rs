@@ -1,25 +1,33 @@
 //! What is special about each kind. Ownership, preconditions, retries and metrics are not here.
 //!
-//! To add a kind that is only copied, add a row to `plain.rs` and a line to [`Kinds::built_in`].
+//! To add a kind that is only copied, add a row to `plain.rs` and a line to `registry.rs`.
 
 mod budget;
 pub(crate) mod claim;
-mod class;
+mod custom;
+mod ingress;
 pub(crate) mod namespace;
+mod network;
 pub(crate) mod node;
 pub(crate) mod plain;
 mod pod;
+mod public;
+mod registry;
 pub(crate) mod service;
+mod shown;
 pub(crate) mod token;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde_json::Value;
 use sublet_cluster::{Key, Resource};
 
+pub(crate) use self::registry::Kinds;
 use crate::{
     permissions::Permission,
     plan::{Case, Decision, Item, Object, Proof, Seen, Settings, Side, Step, View},
+    policy,
 };
 
 /// The tenant's object and super's.
@@ -34,6 +42,8 @@ pub(crate) enum Flow {
     UpWhereUsed,
     /// Super's objects are offered to every tenant, under the same names.
     UpToAll,
+    /// Some of super's objects are shown to one tenant: those in its namespaces' copies, or those that the config names.
+    UpToOne,
     /// Super has no counterpart.
     TenantOnly,
 }
@@ -95,6 +105,31 @@ pub(crate) trait Kind: Send + Sync {
         None
     }
 
+    /// Like [`Self::related`], for an object that concerns many.
+    fn all_related(&self, side: Side, resource: &Resource, object: &Object, _: &Settings, _: &dyn View) -> Vec<Key> {
+        self.related(side, resource, object).into_iter().collect()
+    }
+
+    /// Items that one of the tenant's objects has, where it can have several.
+    fn items_beside(&self, _original: &Object, _: &Settings) -> Vec<Key> {
+        Vec::new()
+    }
+
+    /// Items that exist whether or not either side has an object for them.
+    fn standing_items(&self, _: &Settings) -> Vec<Key> {
+        Vec::new()
+    }
+
+    /// Another resource in super that its decisions look at.
+    fn also_reads(&self) -> Option<&'static Resource> {
+        None
+    }
+
+    /// The Secrets and ConfigMaps that an original refers to, by kind and name.
+    fn uses(&self, _original: &Value, _: &Settings) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
     fn unwatched(&self) -> Option<&Unwatched> {
         None
     }
@@ -115,6 +150,11 @@ impl dyn Kind + '_ {
         side == Side::Tenant || self.flow() != Flow::TenantOnly
     }
 
+    /// Its objects in super are the tenant's own, copied; not generated, and not super's.
+    pub(crate) fn is_copied(&self) -> bool {
+        self.flow() == Flow::Down && self.resource(Side::Tenant) == self.resource(Side::Super)
+    }
+
     pub(crate) fn look_up(&self, item: &Item, settings: &Settings, view: &dyn View) -> Both {
         [Side::Tenant, Side::Super]
             .map(|side| view.object(side, self.resource(side), &self.locate(side, &item.key, settings)))
@@ -130,11 +170,16 @@ impl dyn Kind + '_ {
         view: &dyn View,
         now: Timestamp,
     ) -> Decision {
-        let [Ok(original), Ok(copy)] = objects.map(|object| object.map(Seen::unpack).transpose()) else {
+        let [Ok(mut original), Ok(copy)] = objects.map(|object| object.map(Seen::unpack).transpose()) else {
             return Step::refuse("it cannot be read: JSON may nest at most 128 deep").into();
         };
+        let mut stripped = Vec::new();
+        if let Some(original) = original.as_mut().filter(|_| self.is_copied()) {
+            stripped = policy::keys::strip(&mut original.json, &settings.allow);
+            policy::patches::force(&mut original.json, self.name(), &settings.kinds.patches);
+        }
         let copy_key = &self.locate(Side::Super, &item.key, settings);
-        self.decide(&Case {
+        let mut decision = self.decide(&Case {
             item,
             original: original.as_ref(),
             copy: copy.as_ref(),
@@ -143,58 +188,10 @@ impl dyn Kind + '_ {
             settings,
             view,
             now,
-        })
-    }
-}
-
-/// The kinds that are synced, in the order in which a patrol looks at them.
-pub(crate) struct Kinds(Vec<Box<dyn Kind>>);
-
-impl Kinds {
-    pub(crate) fn built_in() -> Self {
-        Self(vec![
-            Box::new(node::Nodes),
-            Box::new(class::StorageClasses),
-            Box::new(namespace::Namespaces),
-            Box::new(plain::CONFIG_MAP),
-            Box::new(plain::SECRET),
-            Box::new(plain::SERVICE_ACCOUNT),
-            Box::new(claim::Claims),
-            Box::new(claim::stand_in::StandIns),
-            Box::new(service::Services),
-            Box::new(service::endpoints::ENDPOINTS_KIND),
-            Box::new(service::endpoints::SLICES_KIND),
-            Box::new(service::api::ApiEndpoints),
-            Box::new(budget::Budgets),
-            Box::new(token::Tokens),
-            Box::new(pod::Pods),
-        ])
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &dyn Kind> {
-        self.0.iter().map(Box::as_ref)
-    }
-
-    pub(crate) fn of(&self, item: &Item) -> Option<&dyn Kind> {
-        self.iter().find(|kind| kind.name() == item.kind)
-    }
-
-    pub(crate) fn flow_of(&self, in_super: &Resource) -> Flow {
-        self.iter().find(|kind| kind.resource(Side::Super) == in_super).map_or(Flow::Down, Kind::flow)
-    }
-
-    pub(crate) fn unwatched(&self, resource: &Resource) -> Option<&Unwatched> {
-        self.iter().filter(|kind| kind.resource(Side::Super) == resource).find_map(Kind::unwatched)
-    }
-
-    /// Each resource that is watched on one side, once.
-    pub(crate) fn resources(&self, side: Side) -> Vec<&Resource> {
-        let mut resources = Vec::new();
-        for resource in self.iter().filter(|kind| kind.is_on(side)).map(|kind| kind.resource(side)) {
-            if !resources.contains(&resource) {
-                resources.push(resource);
-            }
+        });
+        if !stripped.is_empty() && (copy.is_some() || !decision.steps.is_empty()) {
+            decision.withheld.push(policy::withheld("the annotations or labels", &stripped, "annotations"));
         }
-        resources
+        decision
     }
 }

@@ -5,6 +5,7 @@ use sublet_cluster::{Key, Resource, Selector};
 
 use super::{Kind, claim};
 use crate::{
+    permissions::Permission,
     plan::{
         Case, Decision, Guard, Object, Seen, Settings, Side, Step,
         json::{at, retain, visit},
@@ -42,6 +43,11 @@ impl Kind for Namespaces {
         &NAMESPACES
     }
 
+    fn permissions(&self) -> Vec<Permission> {
+        let own = Permission::new(Side::Super, &NAMESPACES, None, &["create", "patch", "delete"]);
+        vec![own, Permission::new(Side::Super, &CLAIMS, None, &["list"])]
+    }
+
     fn locate(&self, side: Side, item: &Key, settings: &Settings) -> Key {
         if side == Side::Tenant { item.clone() } else { settings.namespace_key(item.name()) }
     }
@@ -76,9 +82,9 @@ impl Kind for Namespaces {
             }
             None => Step::delete(Side::Super, &NAMESPACES, copy, None, why).only_at(copy.version).guarded(
                 Guard::NoneListed {
-                    resource: &CLAIMS,
+                    resource: CLAIMS.clone(),
                     selector: Selector { namespace: copy.key.name().into(), ..Selector::default() },
-                    counts: |_| true,
+                    counts: |_, _| true,
                     what: "the claims in its copy to be deleted",
                 },
             ),

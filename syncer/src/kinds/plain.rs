@@ -1,16 +1,16 @@
 //! The table of kinds whose copy is the original with a few fields changed.
 
 use serde_json::Value;
-use sublet_cluster::{Key, Resource};
+use sublet_cluster::{Key, Resource, Selector};
 
-use super::{Kind, claim};
+use super::{Kind, claim, pod, shown};
 use crate::{
     plan::{
-        Cached, Case, Decision, Guard, Item, Proof, Seen, Settings, Side, Step,
-        json::{retain, set, take, text, visit},
+        Cached, Case, Decision, Guard, Item, Object, Proof, Seen, Settings, Side, Step,
+        json::{retain, select, set, take, text, visit},
         lifecycle::{self, Stage},
     },
-    resources::{CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS},
+    resources::{CLAIMS, CONFIG_MAPS, PODS, SECRETS, SERVICE_ACCOUNTS},
 };
 
 /// Every namespace has one, and every pod reads it.
@@ -68,6 +68,9 @@ impl Plain {
         let objects = kind.look_up(&item, pod.settings, pod.view);
         let ready = match &objects {
             [_, copy] if self.is_supers_own(&item, pod.settings) => copy.is_some(),
+            [Some(reply), copy] if shown::is_marked_reply(reply, pod.settings) => {
+                copy.as_ref().is_some_and(|real| shown::is_reply(reply, real, pod.settings))
+            }
             [None, copy] => {
                 optional && copy.as_ref().is_none_or(|copy| pod.settings.owns(copy, pod.namespace()).is_none())
             }
@@ -90,6 +93,24 @@ impl Plain {
         (*self.resource != SERVICE_ACCOUNTS && name != ROOT_CA).then_some((Side::Tenant, self.resource, key, version))
     }
 
+    fn is_unused(&self, case: &Case<'_>) -> bool {
+        case.settings.kinds.only_used
+            && self.may_unlock
+            && case.item.key.name() != ROOT_CA
+            && !case.view.is_used(case.item)
+    }
+
+    /// The tenant's pods may be missing from their cache (rule 3), or be gone while their copies still run.
+    fn unless_a_pod_uses_it(&self, case: &Case<'_>) -> Guard {
+        let counts: fn(&Object, &Key) -> bool = if *self.resource == SECRETS {
+            |copy, key| pod::names(copy, "Secret", key.name())
+        } else {
+            |copy, key| pod::names(copy, "ConfigMap", key.name())
+        };
+        let selector = Selector { namespace: case.copy_key.namespace().into(), ..Selector::default() };
+        Guard::NoneListed { resource: PODS.clone(), selector, counts, what: "" }
+    }
+
     fn is_supers_own(&self, item: &Item, settings: &Settings) -> bool {
         self.supers_own.is_some_and(|name| settings.reserved.copy_name(self.name, item.key.name()) == name)
     }
@@ -104,9 +125,20 @@ impl Kind for Plain {
         self.resource
     }
 
+    fn uses(&self, original: &Value, _: &Settings) -> Vec<(&'static str, String)> {
+        select(original, "imagePullSecrets.*.name").into_iter().map(|name| ("Secret", text(name).into())).collect()
+    }
+
     fn decide(&self, case: &Case<'_>) -> Decision {
         if self.is_supers_own(case.item, case.settings) {
             return Decision::default();
+        }
+        if case.original.is_some_and(|original| shown::is_marked_reply(original, case.settings)) {
+            return lifecycle::unwanted(case, self.resource, "its original is marked as coming from super");
+        }
+        if self.is_unused(case) && !matches!(lifecycle::stage(case), Stage::Stale { .. }) {
+            let unused = lifecycle::unwanted(case, self.resource, "nothing uses it").steps.into_iter();
+            return unused.map(|step| step.guarded(self.unless_a_pod_uses_it(case))).collect();
         }
         let mut claims = Vec::new();
         if let Stage::Stale { copy, uid } = lifecycle::stage(case)
@@ -142,7 +174,7 @@ impl Kind for Plain {
     }
 }
 
-fn is_frozen(copy: &Value, patch: &Value) -> bool {
+pub(super) fn is_frozen(copy: &Value, patch: &Value) -> bool {
     let changes = |field: &str| patch.get(field).is_some();
     changes("type") || (copy["immutable"] == true && ["data", "binaryData", "immutable"].into_iter().any(changes))
 }

@@ -4,7 +4,7 @@
 
 mod plan;
 
-use std::{borrow::Cow, convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
+use std::{convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
 
 use sublet_cluster::{Client, Error, Printable, Resource, backoff};
 use sublet_config::{Address, PairKey};
@@ -22,12 +22,7 @@ use crate::{
     plan::{Seen, Side},
 };
 
-pub static POD_METRICS: Resource = Resource {
-    group: Cow::Borrowed("metrics.k8s.io"),
-    version: Cow::Borrowed("v1beta1"),
-    plural: Cow::Borrowed("pods"),
-    kind: Cow::Borrowed("PodMetrics"),
-};
+pub static POD_METRICS: Resource = Resource::new("metrics.k8s.io", "v1beta1", "pods", "PodMetrics");
 
 /// A tenant checks an APIService at least every 30 s.
 const WITHDRAW_AFTER: Duration = Duration::from_secs(75);

@@ -3,7 +3,7 @@
 //! A stock API server follows an ExternalName. One with `--enable-aggregator-routing` refuses that, and follows
 //! endpoints, which a stock one does not. Which sort it is shows in why it finds the APIService unavailable.
 
-use std::{borrow::Cow, collections::BTreeSet, net::IpAddr};
+use std::{collections::BTreeSet, net::IpAddr};
 
 use serde_json::{Value, json};
 use sublet_cluster::{Key, Resource, Verb, Write};
@@ -20,12 +20,7 @@ use crate::{
     resources::{ENDPOINTS, SERVICES},
 };
 
-pub(crate) static API_SERVICES: Resource = Resource {
-    group: Cow::Borrowed("apiregistration.k8s.io"),
-    version: Cow::Borrowed("v1"),
-    plural: Cow::Borrowed("apiservices"),
-    kind: Cow::Borrowed("APIService"),
-};
+pub(crate) static API_SERVICES: Resource = Resource::new("apiregistration.k8s.io", "v1", "apiservices", "APIService");
 
 #[derive(Clone)]
 pub(super) struct Target {

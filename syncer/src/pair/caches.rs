@@ -24,6 +24,8 @@ pub(crate) fn health<'a>(watches: impl IntoIterator<Item = &'a Watch>) -> Result
     let mut all_live = true;
     for watch in watches {
         match watch.health() {
+            // Its definition may be missing, which stops only that kind.
+            Health::Failing(_) if watch.resource().is_custom() => {}
             Health::Failing(why) => return Err(Some(why)),
             Health::Listing => all_live = false,
             Health::Live => {}
@@ -34,7 +36,12 @@ pub(crate) fn health<'a>(watches: impl IntoIterator<Item = &'a Watch>) -> Result
 
 /// If one cache has fallen behind, all are refilled: after a restore the others are wrong too, and may not show it.
 pub(crate) async fn probe(caches: &[Cache<Summary>], cluster: &str) -> Result<(), Error> {
-    let results = join_all(caches.iter().map(|cache| cache.watch().refill_if_behind())).await;
+    let probes = caches.iter().map(Cache::watch).map(async |watch| match watch.resource().is_custom() {
+        true if !watch.is_current() => Ok(false),
+        true => watch.refill_if_behind().await.or(Ok(false)),
+        false => watch.refill_if_behind().await,
+    });
+    let results = join_all(probes.collect::<Vec<_>>()).await;
     if let Some((behind, _)) = caches.iter().zip(&results).find(|(_, behind)| matches!(behind, Ok(true))) {
         tracing::warn!(
             cluster,

@@ -1,21 +1,20 @@
 //! From a change in a cache to the items that it concerns.
 
-use std::{collections::HashMap, sync::atomic::Ordering, time::Duration};
+use std::{collections::HashMap, sync::atomic::Ordering};
 
 use parking_lot::Mutex;
 use sublet_cluster::{Change, Key, Resource};
-use tokio::time::Instant;
 
 use super::Pair;
 use crate::{
-    engine::{queue::Priority, track::Track},
-    kinds::{Kind, namespace::SYSTEM, node},
+    engine::queue::Priority,
+    kinds::{Flow, Kind, namespace::SYSTEM, node},
     plan::{Direction, Gone, Item, Object, Side, View, marks::Summary},
     resources::{NAMESPACES, NODES, PODS},
 };
 
-/// However often quota comes free, a long line of refused objects is tried at this pace, longest wait first.
-const QUOTA_TRIES_APART: Duration = Duration::from_millis(50);
+/// With this many items waiting, further changes are left to the next patrol.
+const MAX_QUEUED: usize = 200_000;
 
 /// How many pods name each node, on each side.
 #[derive(Default)]
@@ -49,6 +48,7 @@ impl Pair {
     pub(crate) fn item_of(&self, kind: &dyn Kind, side: Side, object: &Object) -> Option<Item> {
         let resource = kind.resource(side);
         let namespace = match side {
+            Side::Super if kind.flow() == Flow::UpToAll => object.key.namespace().into(),
             Side::Super if *resource == NAMESPACES => self.tenants_name_for(object.key.name(), object)?,
             Side::Super if !object.key.namespace().is_empty() => {
                 self.tenants_name_for(object.key.namespace(), object)?
@@ -59,7 +59,7 @@ impl Pair {
     }
 
     /// The tenant's namespace that has the copy `name`. Only marks can tell, if that name was shortened.
-    fn tenants_name_for(&self, name: &str, object: &Object) -> Option<Box<str>> {
+    pub(super) fn tenants_name_for(&self, name: &str, object: &Object) -> Option<Box<str>> {
         let leads_here = |original: &str| self.settings.key.namespace(original) == name;
         let marked = |object: &Object| {
             object.summary.marks.as_ref().map(|marks| marks.namespace.clone()).filter(|name| leads_here(name))
@@ -76,7 +76,10 @@ impl Pair {
 
     pub(crate) fn changed(&self, side: Side, resource: &Resource, change: &Change<'_, Summary>) {
         // What the first lists hold is left to the first patrol, which reports it.
-        let queues = !change.listed || self.gate.has_opened.load(Ordering::SeqCst);
+        let queues = (!change.listed || self.gate.has_opened.load(Ordering::SeqCst)) && self.queue.depth() < MAX_QUEUED;
+        if side == Side::Super {
+            self.count_copy(resource, change);
+        }
         let priority = if change.listed { Priority::Background } else { Priority::Fresh };
         let queue = |item: &Item| {
             if queues {
@@ -90,17 +93,29 @@ impl Pair {
                 name.filter(|name| self.node_use.add(side, name, pods)).inspect(|name| queue(&node::item(name)));
             }
         }
-        for kind in self.host.kinds.iter() {
-            let related = change.new.or(change.old).and_then(|object| kind.related(side, resource, object));
-            related.map(|key| Item { kind: kind.name(), key }).inspect(|item| queue(item));
+        let Some(object) = change.new.or(change.old) else { return };
+        for kind in self.kinds.iter() {
+            let queue_all = |keys: Vec<Key>| keys.into_iter().for_each(|key| queue(&Item { kind: kind.name(), key }));
+            queue_all(kind.all_related(side, resource, object, &self.settings, self));
             if kind.resource(side) != resource {
                 continue;
+            }
+            if side == Side::Tenant {
+                queue_all(kind.items_beside(object, &self.settings));
+            }
+            if side == Side::Tenant && self.settings.kinds.only_used && kind.is_copied() {
+                for item in self.uses.count(kind, change, &self.settings) {
+                    let copy =
+                        self.kinds.of(&item).and_then(|used| used.look_up(&item, &self.settings, self)[1].clone());
+                    copy.inspect(|copy| copy.summary.at_rest_with.store(0, Ordering::Relaxed));
+                    queue(&item);
+                }
             }
             let [old, new] = [change.old, change.new].map(|object| self.item_of(kind, side, object?));
             if old == new && side == Side::Tenant && !kind.follows_edits() {
                 continue;
             }
-            if let (Some(item), Some(last)) = (&old, change.deleted) {
+            if let (Some(item), Some(last), true) = (&old, change.deleted, queues) {
                 self.witnessed(side, item, last);
             }
             for item in old.iter().filter(|_| old != new).chain(&new) {
@@ -125,24 +140,6 @@ impl Pair {
             })
         {
             self.notes.with(item, |note| note.enter(epoch).proof.no_copy_of = Some(marks.uid.clone()));
-        }
-    }
-
-    /// Tries again what was over quota in one of super's namespaces.
-    pub(crate) fn quota_freed(&self, namespace: &Key) {
-        let Some(copy) = self.object(Side::Super, &NAMESPACES, namespace) else { return };
-        let Some(namespace) = self.tenants_name_for(namespace.name(), &copy) else { return };
-        let mut refused = Vec::new();
-        self.notes.each(|item, note| {
-            let tried = note.tracks.iter().find_map(|(_, track)| track.over_quota_since());
-            refused.extend(tried.filter(|_| *item.key.namespace() == *namespace).map(|tried| (tried, item.clone())));
-        });
-        refused.sort();
-        let now = Instant::now();
-        for ((_, item), place) in refused.iter().zip(0..) {
-            let freed = |(_, track): &mut (_, Track)| track.quota_freed(now + QUOTA_TRIES_APART * place);
-            let due = self.notes.with(item, |note| note.tracks.iter_mut().find_map(freed));
-            self.queue.set_alarm(item, Direction::Down, due);
         }
     }
 }

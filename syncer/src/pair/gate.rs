@@ -1,6 +1,7 @@
 //! A pair's state, and the one gate that every write passes.
 
 use std::{
+    collections::HashSet,
     convert::Infallible,
     fmt,
     sync::atomic::{AtomicBool, AtomicU64, Ordering},
@@ -8,12 +9,18 @@ use std::{
 };
 
 use bytes::Bytes;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use sublet_cluster::{Cache, Client, Error, Watch, Write, backoff};
 use tokio::sync::{Mutex, Notify, watch};
 
 use super::{Pair, caches};
-use crate::{host::Host, plan::Side};
+use crate::{
+    engine::queue::Priority,
+    host::Host,
+    plan::{Direction, Side},
+};
 
+const REASONS_A_MINUTE: std::num::NonZeroU32 = std::num::NonZeroU32::new(20).unwrap();
 const RECHECK_HOLD: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,6 +76,8 @@ pub(super) struct Gate {
     /// The gate has been open, so a patrol has taken over from the first lists.
     pub has_opened: AtomicBool,
     pub recheck: Notify,
+    /// A server can give a new reason with every try.
+    may_log: DefaultDirectRateLimiter,
     pub verifying: Mutex<()>,
     /// The UID of the tenant that the records last named.
     pub recorded_tenant: parking_lot::Mutex<Option<Box<str>>>,
@@ -82,6 +91,7 @@ impl Gate {
             verified,
             has_opened,
             recheck: Notify::new(),
+            may_log: RateLimiter::direct(Quota::per_minute(REASONS_A_MINUTE)),
             verifying: Mutex::default(),
             recorded_tenant: None.into(),
         }
@@ -116,7 +126,7 @@ impl Pair {
 
     /// Rises with every relist on either side, after which the clusters may be other ones.
     pub(crate) fn epoch(&self) -> u64 {
-        self.watches().map(Watch::lists).sum()
+        self.watches().filter(|watch| !watch.resource().is_custom()).map(Watch::lists).sum()
     }
 
     /// Both clusters are readable, and were found to belong together since the last relist.
@@ -142,7 +152,7 @@ impl Pair {
         let before = self.state();
         match &next {
             State::Held(reason) if before != next => tracing::error!(pair = self.name(), %reason, "held"),
-            State::Unreachable(reason) if before.name() != next.name() => {
+            State::Unreachable(reason) if before != next && self.gate.may_log.check().is_ok() => {
                 tracing::warn!(pair = self.name(), %reason, "unreachable");
             }
             State::Syncing if before != next => tracing::info!(pair = self.name(), key = %self.settings.key, "syncing"),
@@ -151,9 +161,34 @@ impl Pair {
         self.gate.state.send_replace(next);
     }
 
+    /// Says which custom kinds have gone, and queues the items of those that are back.
+    fn follow_custom_kinds(&self, unserved: &mut HashSet<&'static str>) {
+        for kind in self.kinds.iter() {
+            match self.not_serving(kind) {
+                Some(side) if unserved.insert(kind.name()) => {
+                    let health = self.cache(side, kind.resource(side)).map(|cache| cache.watch().health());
+                    tracing::warn!(
+                        pair = self.name(),
+                        kind = kind.name(),
+                        ?side,
+                        ?health,
+                        "a kind is not synced until it is served"
+                    );
+                }
+                None if unserved.remove(kind.name()) => {
+                    tracing::info!(pair = self.name(), kind = kind.name(), "a kind is served again");
+                    self.items_of(kind)
+                        .iter()
+                        .for_each(|item| self.queue.push(item, Direction::Down, Priority::Background));
+                }
+                _ => {}
+            }
+        }
+    }
+
     pub(super) async fn supervise(&self) -> Infallible {
         let (mut tenant_health, mut super_health) = (self.health.subscribe(), self.host.health.subscribe());
-        let mut failures = 0;
+        let (mut failures, mut unserved) = (0, HashSet::new());
         loop {
             let epoch = self.epoch();
             let health = |whose: &str, caches: &[Cache<_>]| {
@@ -169,6 +204,7 @@ impl Pair {
                         self.gate.verified.store(epoch, Ordering::SeqCst);
                         self.gate.has_opened.store(true, Ordering::SeqCst);
                         self.set_state(State::Syncing);
+                        self.follow_custom_kinds(&mut unserved);
                     }
                     Ok(false) => again = RECHECK_HOLD,
                     Err(error) => {

@@ -8,14 +8,14 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Pair, caches};
+use super::{Pair, caches, rest_mark};
 use crate::{
     engine::{
         queue::Priority,
         worker::{fingerprint, instant_of, line},
     },
     kinds::{Flow, Kind, node},
-    plan::{Action, Direction, Doubt, Finding, Gone, Item, Proof, Side},
+    plan::{Action, Direction, Doubt, Finding, Gone, Item, Proof, Side, View},
 };
 
 /// How long caches that a live read has contradicted are given to catch up.
@@ -93,35 +93,40 @@ impl Pair {
 
     /// Every item that either side knows of, those that others depend on first.
     pub fn items(&self) -> Vec<Item> {
+        self.kinds.iter().flat_map(|kind| self.items_of(kind)).collect()
+    }
+
+    pub(super) fn items_of(&self, kind: &dyn Kind) -> BTreeSet<Item> {
         let key = &self.settings.key;
-        let of_kind = |kind: &dyn Kind| {
-            let in_super = match kind.flow() {
-                Flow::Down => vec![format!("{key}-"), format!("/{key}-")],
-                Flow::UpToAll => vec![String::new()],
-                Flow::UpWhereUsed | Flow::TenantOnly => Vec::new(),
-            };
-            let mut items = BTreeSet::new();
-            for (side, prefix) in
-                in_super.into_iter().map(|prefix| (Side::Super, prefix)).chain([(Side::Tenant, String::new())])
-            {
-                let objects = self.cache(side, kind.resource(side)).map(|cache| cache.starting_with(&prefix));
-                items.extend(objects.iter().flatten().filter_map(|object| self.item_of(kind, side, object)));
-            }
-            if kind.flow() == Flow::UpWhereUsed {
-                items.extend(self.node_use.nodes().iter().map(|name| node::item(name)));
-            }
-            items
+        let in_super = match kind.flow() {
+            Flow::Down | Flow::UpToOne => vec![format!("{key}-"), format!("/{key}-")],
+            Flow::UpToAll => vec![String::new()],
+            Flow::UpWhereUsed | Flow::TenantOnly => Vec::new(),
         };
-        self.host.kinds.iter().flat_map(of_kind).collect()
+        let mut keys = kind.standing_items(&self.settings);
+        let mut items = BTreeSet::new();
+        for (side, prefix) in
+            in_super.into_iter().map(|prefix| (Side::Super, prefix)).chain([(Side::Tenant, String::new())])
+        {
+            for object in self.starting_with(side, kind.resource(side), &prefix) {
+                items.extend(self.item_of(kind, side, &object));
+                if side == Side::Tenant {
+                    keys.extend(kind.items_beside(&object, &self.settings));
+                }
+            }
+        }
+        if kind.flow() == Flow::UpWhereUsed {
+            items.extend(self.node_use.nodes().iter().map(|name| node::item(name)));
+        }
+        items.extend(keys.into_iter().map(|key| Item { kind: kind.name(), key }));
+        items
     }
 
     /// Decides from the caches, and with a verdict if there is one. `None` if the item is at rest.
     pub fn examine(&self, item: &Item, verdict: Option<&Verdict>) -> Option<Examined> {
-        let kind = self.host.kinds.of(item)?;
+        let kind = self.kinds.of(item)?;
         let objects = kind.look_up(item, &self.settings, self);
-        if let [Some(original), Some(copy)] = &objects
-            && copy.summary.at_rest_with.load(Ordering::Relaxed) == original.version
-        {
+        if rest_mark(kind, &objects).is_some_and(|(mark, version)| mark.load(Ordering::Relaxed) == version) {
             return None;
         }
         let mut decision = self.judge(kind, item, &objects, &verdict.map(Verdict::proof).unwrap_or_default());
@@ -188,6 +193,7 @@ impl Pair {
 
     /// Counts a patrol for the work that was dropped, and frees the notes that have had their day.
     pub fn begin_patrol(&self) {
+        self.expire_bookings();
         let now = Instant::now();
         self.notes.each(|_, note| {
             note.floors.retain(|floor| !self.has_reached(floor));
@@ -220,7 +226,7 @@ impl Pair {
     /// Reads live. The verdict counts only if the clusters' identities are found right afterwards (rule 8).
     pub async fn investigate(&self, suspicion: &Suspicion) -> Result<Verdict, Error> {
         let epoch = self.epoch();
-        let kind = self.host.kinds.of(&suspicion.item).ok_or(Error::BadName)?;
+        let kind = self.kinds.of(&suspicion.item).ok_or(Error::BadName)?;
         let absent = match &suspicion.doubt {
             Doubt::Original(uid) => {
                 self.read(kind, Side::Tenant, &suspicion.item).await?.is_none_or(|live| live.uid != *uid)

@@ -6,10 +6,15 @@ mod gate;
 mod heartbeat;
 mod identity;
 mod inspect;
+mod quota;
+mod uses;
 
 use std::{
     convert::Infallible,
-    sync::{Arc, atomic::Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use jiff::Timestamp;
@@ -18,7 +23,7 @@ use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::gate::Unwritten;
-use self::{changes::NodeUse, gate::Gate, inspect::Suspicions};
+use self::{changes::NodeUse, gate::Gate, inspect::Suspicions, uses::Uses};
 pub use self::{
     gate::{Mode, State},
     identity::Tenants,
@@ -32,13 +37,15 @@ use crate::{
         worker,
     },
     host::Host,
-    kinds::{Both, Kind, Unwatched},
+    kinds::{Both, Flow, Kind, Kinds, Unwatched},
     metrics::Metrics,
-    plan::{Decision, Item, Object, Proof, Settings, Side, View, marks::Summary},
+    plan::{Decision, Item, Object, Proof, Settings, Side, Step, View, marks::Summary},
+    policy::ledger::Ledger,
 };
 
 pub struct Pair {
     pub(crate) settings: Settings,
+    pub(crate) kinds: Kinds,
     pub(crate) host: Arc<Host>,
     pub(crate) tenant: Arc<Client>,
     pub(crate) metrics: Arc<Metrics>,
@@ -50,6 +57,8 @@ pub struct Pair {
     gate: Gate,
     tenants: Arc<Tenants>,
     node_use: NodeUse,
+    uses: Uses,
+    ledger: Option<Ledger>,
     suspicions: Suspicions,
 }
 
@@ -61,14 +70,15 @@ impl Pair {
         tenants: &Arc<Tenants>,
         metrics: &Arc<Metrics>,
     ) -> Arc<Self> {
-        let (tenant, health) = (Arc::new(Client::new(config.credentials.kube(), config.qps)), watch::Sender::new(()));
+        let tenant = Arc::new(Client::new(config.credentials.kube(), config.qps).untrusted(config.cache_limit));
+        let (settings, health) = (Settings::of(config, &host.config), watch::Sender::new(()));
+        let kinds = Kinds::for_pair(&settings, &host.config.name);
         let watch = |resource: &Resource| {
-            let labels = host.kinds.unwatched(resource).map(Unwatched::selector).unwrap_or_default();
+            let labels = kinds.unwatched(resource).map(Unwatched::selector).unwrap_or_default();
             Watch::new(tenant.clone(), resource.clone(), Selector { labels, ..Selector::default() }, health.clone())
         };
         let pair = Arc::new(Self {
-            settings: Settings::of(config, &host.config),
-            caches: host.kinds.resources(Side::Tenant).into_iter().map(watch).map(Cache::new).collect(),
+            caches: kinds.resources(Side::Tenant).into_iter().map(watch).map(Cache::new).collect(),
             queue: Queue::new(host.shares.clone(), config.weight.get()),
             gate: Gate::new(),
             host: host.clone(),
@@ -78,6 +88,10 @@ impl Pair {
             sightings: Backlog::default(),
             node_use: NodeUse::default(),
             suspicions: Suspicions::default(),
+            uses: Uses::default(),
+            ledger: Ledger::new(&config.policy.quota),
+            settings,
+            kinds,
             tenant,
             health,
         });
@@ -146,11 +160,7 @@ impl Pair {
         let cache = self.cache(side, resource);
         let before = cache.map(|cache| (cache.watch().version(), cache.get(key)));
         let live: Option<Object> = self.client(side).get(resource, key).await?;
-        if live
-            .as_ref()
-            .zip(self.host.kinds.unwatched(resource))
-            .is_some_and(|(live, unwatched)| unwatched.covers(live))
-        {
+        if live.as_ref().zip(self.kinds.unwatched(resource)).is_some_and(|(live, unwatched)| unwatched.covers(live)) {
             // It is no original. In super it is still in the way.
             return Ok(live.filter(|_| side == Side::Super));
         }
@@ -166,16 +176,28 @@ impl Pair {
 
     /// Decides, and marks an item that is at rest so that patrols can skip it.
     pub(crate) fn judge(&self, kind: &dyn Kind, item: &Item, objects: &Both, proof: &Proof) -> Decision {
+        if let Some(side) = self.not_serving(kind).filter(|side| *side == Side::Super || proof.original.is_none()) {
+            let wait = (side == Side::Super && objects[0].is_some())
+                .then(|| Step::wait(None, format!("the super cluster to serve {}", item.kind)));
+            return wait.into_iter().collect();
+        }
         let decision = kind.judge(item, objects.clone(), proof, &self.settings, self, Timestamp::now());
-        if let [Some(original), Some(copy)] = objects
-            && kind.rests_alone()
-        {
-            let at_rest = decision.steps.is_empty()
-                && decision.follows.is_empty()
-                && self.is_copy_of(objects, Some(&original.uid));
-            copy.summary.at_rest_with.store(if at_rest { original.version } else { 0 }, Ordering::Relaxed);
+        if let Some((mark, version)) = rest_mark(kind, objects) {
+            let is_own = kind.flow() != Flow::Down
+                || self.is_copy_of(objects, objects[0].as_ref().map(|original| &*original.uid));
+            let at_rest = decision.steps.is_empty() && decision.follows.is_empty() && is_own;
+            mark.store(if at_rest { version } else { 0 }, Ordering::Relaxed);
         }
         decision
+    }
+
+    /// A side on which a custom kind cannot be watched now. The pair syncs its other kinds meanwhile.
+    pub(crate) fn not_serving(&self, kind: &dyn Kind) -> Option<Side> {
+        let is_out = |side: &Side| {
+            let resource = kind.resource(*side);
+            resource.is_custom() && !self.cache(*side, resource).is_some_and(|cache| cache.watch().is_current())
+        };
+        [Side::Super, Side::Tenant].into_iter().find(is_out)
     }
 
     pub(crate) fn is_copy_of(&self, [_, copy]: &Both, uid: Option<&str>) -> bool {
@@ -184,7 +206,20 @@ impl Pair {
     }
 }
 
+/// Where it is noted that an item is at rest, and the version to note. Super's own objects are shared by all pairs.
+pub(super) fn rest_mark<'a>(kind: &dyn Kind, [original, copy]: &'a Both) -> Option<(&'a AtomicU64, u64)> {
+    let original = original.as_ref().filter(|_| kind.rests_alone())?;
+    if kind.flow() == Flow::Down {
+        return Some((&copy.as_ref()?.summary.at_rest_with, original.version));
+    }
+    Some((&original.summary.at_rest_with, copy.as_ref().map_or(u64::MAX, |real| real.version)))
+}
+
 impl View for Pair {
+    fn is_used(&self, item: &Item) -> bool {
+        self.uses.has(item)
+    }
+
     fn object(&self, side: Side, resource: &Resource, key: &Key) -> Option<Arc<Object>> {
         self.caches_of(side, resource).find_map(|cache| cache.get(key))
     }

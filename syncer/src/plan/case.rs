@@ -42,6 +42,9 @@ pub(crate) trait View: Sync {
     /// Whether the item's last write was dropped, so that there is no use in waiting for it.
     fn is_refused(&self, item: &Item) -> bool;
 
+    /// Whether any original uses this Secret or ConfigMap. Only known to a pair that copies no others.
+    fn is_used(&self, item: &Item) -> bool;
+
     /// How many of the pair's pods on that side name the node, DaemonSets' aside.
     fn pods_on(&self, side: Side, node: &str) -> usize;
 }

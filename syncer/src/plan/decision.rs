@@ -93,7 +93,8 @@ pub(crate) enum Guard {
     /// The caches are not behind on these objects.
     Current(Vec<Cached>),
     /// A list shows no object that `counts`. Otherwise the item waits for `what`.
-    NoneListed { resource: &'static Resource, selector: Selector, counts: fn(&Object) -> bool, what: &'static str },
+    /// `counts` is also given the key that is about to be written.
+    NoneListed { resource: Resource, selector: Selector, counts: fn(&Object, &Key) -> bool, what: &'static str },
 }
 
 /// An object, and the version that its cache shows, if any.

@@ -49,13 +49,19 @@ pub(crate) struct World {
     pub settings: Settings,
     pub proof: Proof,
     pub refused: Vec<Item>,
+    pub used: Vec<Item>,
 }
 
 impl World {
     /// The namespace `shop` has its copy.
     pub(crate) fn new() -> Self {
-        let mut world =
-            Self { objects: HashMap::new(), settings: settings(), proof: Proof::default(), refused: Vec::new() };
+        let mut world = Self {
+            objects: HashMap::new(),
+            settings: settings(),
+            proof: Proof::default(),
+            refused: Vec::new(),
+            used: Vec::new(),
+        };
         world.put(Side::Super, &NAMESPACES, &Self::namespace_copy());
         world.put(
             Side::Tenant,
@@ -92,7 +98,7 @@ impl World {
     }
 
     pub(crate) fn decide(&self, item: &Item) -> Decision {
-        let kinds = Kinds::built_in();
+        let kinds = Kinds::for_pair(&self.settings, "tests");
         let kind = kinds.of(item).unwrap();
         let objects = kind.look_up(item, &self.settings, self);
         kind.judge(item, objects, &self.proof, &self.settings, self, NOW.parse().unwrap())
@@ -111,6 +117,10 @@ impl World {
 impl View for World {
     fn object(&self, side: Side, resource: &Resource, key: &Key) -> Option<Arc<Object>> {
         self.objects.get(&(side, resource.kind.to_string(), key.clone())).cloned()
+    }
+
+    fn is_used(&self, item: &Item) -> bool {
+        self.used.contains(item)
     }
 
     fn is_refused(&self, item: &Item) -> bool {

@@ -135,6 +135,7 @@ pub(crate) fn record_in_tenant(tenant: &Seen, record: Option<(&str, &str)>) -> W
 /// Makes the copy of one of the tenant's namespaces, outside the ordinary course of syncing.
 pub(crate) fn copy_namespace(original: &Seen, settings: &Settings) -> Write {
     let mut copy = namespace::content(&original.json, settings);
+    crate::policy::keys::strip(&mut copy, &settings.allow);
     marks::stamp(&mut copy, settings.key.as_str(), original.key.name(), &original.uid);
     merge::record(&mut copy);
     Write { resource: NAMESPACES.clone(), key: settings.namespace_key(original.key.name()), verb: Verb::Create(copy) }

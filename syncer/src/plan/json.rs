@@ -75,6 +75,18 @@ pub(crate) fn visit(value: &mut Value, path: &str, each: &mut dyn FnMut(&mut Val
     }
 }
 
+/// The values at a dotted path, as for [`visit`].
+pub(crate) fn select<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
+    path.split('.').fold(vec![value], |values, field| {
+        let children = |value: &'a Value| match (value, field) {
+            (Value::Array(items), "*") => items.iter().collect(),
+            (Value::Object(fields), "*") => fields.values().collect(),
+            _ => Vec::from_iter(value.get(field)),
+        };
+        values.into_iter().flat_map(children).collect()
+    })
+}
+
 /// The JSON merge patch that turns `from` into `to`, if they differ.
 pub(crate) fn diff(from: &Value, to: &Value) -> Option<Value> {
     let (Value::Object(from), Value::Object(to)) = (from, to) else { return (from != to).then(|| to.clone()) };

@@ -138,13 +138,32 @@ pub(crate) fn without_version(patch: &Value) -> Value {
 
 /// The life of a copy whose original, for as long as it is as it is, should have none.
 pub(crate) fn unwanted(case: &Case<'_>, resource: &Resource, why: &str) -> Decision {
-    let remove = |copy: &Seen, why: &str| Step::delete(Side::Super, resource, copy, None, why);
+    let remove = |copy: &Seen, why: &str| Step::delete(Side::Super, resource, copy, None, why).only_at(copy.version);
     match stage(case) {
         Stage::Stale { copy, uid } => retire(case, copy, uid, |why| remove(copy, why)).into(),
-        Stage::Matched { copy, .. } if !copy.terminating => {
-            remove(copy, why).only_at(copy.version).found(Finding::Orphan).into()
-        }
+        Stage::Matched { copy, .. } if !copy.terminating => remove(copy, why).found(Finding::Orphan).into(),
         _ => Decision::default(),
+    }
+}
+
+/// What happens instead of a write if the original fails `check`. Its copy stays as it is, unless that fails too.
+pub(crate) fn refusal(
+    case: &Case<'_>,
+    resource: &Resource,
+    check: impl Fn(&Value) -> Result<(), String>,
+) -> Option<Step> {
+    match stage(case) {
+        Stage::Missing(original) => check(&original.json).err().map(Step::refuse),
+        Stage::Matched { original, copy } if !copy.terminating => {
+            let why = check(&original.json).err()?;
+            let step = if check(&copy.json).is_ok() {
+                Step::refuse(why)
+            } else {
+                Step::delete(Side::Super, resource, copy, None, &why).only_at(copy.version)
+            };
+            Some(step.found(Finding::Drift))
+        }
+        _ => None,
     }
 }
 

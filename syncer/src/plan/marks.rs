@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap, net::IpAddr, sync::atomic::AtomicU64};
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Map, Value, value::RawValue};
 use sublet_cluster::{Head, Summarize};
 use sublet_config::PairKey;
 
@@ -23,6 +23,11 @@ pub(crate) const CONTROLLER: &str = "tenancy.x-k8s.io/controller";
 /// On a tenant's pod: super chose its node, and the tenant did not.
 pub(crate) const BOUND: &str = "tenancy.x-k8s.io/bound";
 
+/// On one of super's objects: every tenant is offered it.
+pub(crate) const PUBLIC: &str = "tenancy.x-k8s.io/super.public";
+/// A summary keeps no longer text, so that its size has a limit.
+const MAX_NAME: usize = 253;
+
 /// Keys that describe the original alone.
 const STAY_IN_TENANT: [&str; 2] = ["kubectl.kubernetes.io/last-applied-configuration", "kubernetes.io/config.mirror"];
 
@@ -41,7 +46,9 @@ pub(crate) fn metadata_of(original: &Value) -> Value {
         let all = entries(&original["metadata"][field]);
         all.filter(|(key, _)| goes_down(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
     };
-    json!({"labels": carried("labels"), "annotations": carried("annotations")})
+    // A server stores an empty map as none, which would be a difference for ever.
+    let maps = ["labels", "annotations"].into_iter().map(|field| (field, carried(field)));
+    maps.filter(|(_, map)| !map.is_empty()).collect()
 }
 
 pub(crate) fn annotate(object: &mut Value, key: &str, value: impl Into<Value>) {
@@ -83,9 +90,10 @@ pub(crate) struct Summary {
     /// The node of a pod, unless it is a DaemonSet's.
     pub node: Option<Box<str>>,
     pub may_need_tokens: bool,
+    pub is_public: bool,
     /// The addresses of a pod's copy, until it finishes.
     pub addresses: Box<[IpAddr]>,
-    /// On a copy: the version of the original with which it was found at rest, so that patrols can skip it.
+    /// The version of its counterpart with which it was found at rest, so that patrols can skip it.
     pub at_rest_with: AtomicU64,
 }
 
@@ -124,7 +132,10 @@ struct Owner<'a> {
 impl Summarize for Summary {
     fn summarize(head: &Head<'_>) -> Self {
         let annotations: BTreeMap<Cow<str>, &RawValue> = head.metadata("annotations").unwrap_or_default();
-        let mark = |key: &str| serde_json::from_str::<Box<str>>(annotations.get(key)?.get()).ok();
+        let labels: BTreeMap<Cow<str>, &RawValue> = head.metadata("labels").unwrap_or_default();
+        let mark = |key: &str| {
+            serde_json::from_str::<Box<str>>(annotations.get(key)?.get()).ok().filter(|mark| mark.len() <= MAX_NAME)
+        };
         let is_daemon = || {
             let owners: Vec<Owner> = head.metadata("ownerReferences").unwrap_or_default();
             owners.iter().any(|owner| owner.kind == "DaemonSet") || mark(CONTROLLER).as_deref() == Some("DaemonSet")
@@ -133,7 +144,8 @@ impl Summarize for Summary {
         let status = annotations.contains_key(CLUSTER).then(|| head.field::<Status>("status")).flatten();
         let running = status.filter(|status| !matches!(status.phase, "Succeeded" | "Failed"));
         Self {
-            addresses: running.iter().flat_map(|status| &status.addresses).map(|address| address.ip).collect(),
+            addresses: running.iter().flat_map(|status| &status.addresses).take(2).map(|address| address.ip).collect(),
+            is_public: labels.get(PUBLIC).is_some_and(|value| value.get() == "\"true\""),
             marks: mark(CLUSTER).map(|cluster| Marks {
                 cluster,
                 namespace: mark(NAMESPACE).unwrap_or_default(),
@@ -145,7 +157,9 @@ impl Summarize for Summary {
                 .as_ref()
                 .and_then(|spec| spec.volumes)
                 .is_some_and(|v| v.get().contains("serviceAccountToken")),
-            node: spec.and_then(|spec| spec.node_name).filter(|node| !node.is_empty() && !is_daemon()),
+            node: spec
+                .and_then(|spec| spec.node_name)
+                .filter(|node| (1..=MAX_NAME).contains(&node.len()) && !is_daemon()),
             at_rest_with: AtomicU64::new(0),
         }
     }

@@ -1,9 +1,9 @@
 //! A pair's settings, and the mapping between the tenant's names and super's.
 
-use std::net::IpAddr;
+use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
 
 use sublet_cluster::Key;
-use sublet_config::{Address, Allow, IpNet, NameServer, PairKey, PodSecurity, Reserved, TOKEN_PREFIX};
+use sublet_config::{Address, Allow, IpNet, Kinds, NameServer, PairKey, PodSecurity, Policy, Reserved, TOKEN_PREFIX};
 
 use super::{
     Item, Object,
@@ -21,6 +21,11 @@ pub(crate) struct Settings {
     pub service_range: Option<IpNet>,
     pub cluster_domain: String,
     pub resolver: Option<Resolver>,
+    /// Where `sublet dns` runs, and the port that it listens on.
+    pub dns_pods: Option<(String, u16)>,
+    pub policy: Policy,
+    pub kinds: Kinds,
+    pub reserved_taints: Arc<BTreeSet<String>>,
 }
 
 /// Where pods send their DNS queries.
@@ -55,6 +60,10 @@ impl Settings {
             service_range: pair.service_range,
             cluster_domain: pair.cluster_domain.clone(),
             resolver: own_dns.or_else(|| Resolver::of(super_)),
+            dns_pods: super_.dns.as_ref().map(|dns| (super_.namespace.clone(), dns.listen.port())),
+            policy: pair.policy.clone(),
+            kinds: pair.kinds.clone(),
+            reserved_taints: super_.reserved_taints.clone(),
         }
     }
 
@@ -71,6 +80,10 @@ impl Settings {
             service_range: None,
             cluster_domain: "cluster.local".into(),
             resolver: None,
+            dns_pods: None,
+            policy: Policy::default(),
+            kinds: Kinds::default(),
+            reserved_taints: Arc::default(),
         }
     }
 

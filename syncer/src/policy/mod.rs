@@ -2,7 +2,15 @@
 
 pub(crate) mod addresses;
 pub(crate) mod devices;
+pub(crate) mod keys;
+pub(crate) mod ledger;
+pub(crate) mod limits;
+pub(crate) mod patches;
+pub(crate) mod placement;
 pub(crate) mod quota;
+pub(crate) mod routes;
+pub(crate) mod selectors;
+pub(crate) mod usage;
 
 /// The most values that one message names.
 const NAMED: usize = 5;

@@ -1,15 +1,13 @@
 //! Whether a change to one of super's ResourceQuotas makes room.
 
 use serde_json::Value;
+use sublet_config::Quantity;
 
 use crate::plan::json::{entries, text};
 
-/// A Kubernetes quantity, to the precision that a comparison needs.
-pub fn quantity(text: &str) -> Option<f64> {
-    let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].into_iter().zip(1..).map(|(unit, n)| (unit, 1024_f64.powi(n)));
-    let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].into_iter().zip(-3..);
-    let mut units = binary.chain(decimal.map(|(unit, n)| (unit, 1000_f64.powi(n))));
-    units.find_map(|(unit, factor)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * factor))
+/// A Kubernetes quantity, in thousandths.
+pub(crate) fn quantity(text: &str) -> Option<i128> {
+    text.parse::<Quantity>().ok().map(|quantity| quantity.thousandths())
 }
 
 /// `new` is null if the quota was deleted.

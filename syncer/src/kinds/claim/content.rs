@@ -23,22 +23,25 @@ pub(crate) fn class(claim: &Value) -> Option<&str> {
     marks::annotation(claim, CLASS_ANNOTATION).or(claim["spec"]["storageClassName"].as_str())
 }
 
-pub(crate) fn size(resources: &Value) -> Option<f64> {
+pub(crate) fn size(resources: &Value) -> Option<i128> {
     quantity(text(&resources["storage"]))
 }
 
-/// The claim that this one clones, if any. An error says how it reaches for something that is not the tenant's.
-pub(super) fn source(claim: &Value) -> Result<Option<&str>, String> {
+/// A group and kind, and a name.
+pub(super) type Source<'a> = ((&'a str, &'a str), &'a str);
+
+/// What this claim is filled from. An error says how it reaches for something that is not the tenant's.
+pub(super) fn source(claim: &Value) -> Result<Option<Source<'_>>, String> {
     let spec = &claim["spec"];
     if !spec["selector"].is_null() {
         return Err("a claim cannot select its volume, as the super cluster's volumes are not the tenant's".into());
     }
     let Some(source) = spec.get("dataSourceRef").or(spec.get("dataSource")) else { return Ok(None) };
     let is_local = source.get("namespace").is_none_or(|namespace| *namespace == claim["metadata"]["namespace"]);
-    if source["kind"] == "PersistentVolumeClaim" && text(&source["apiGroup"]).is_empty() && is_local {
-        return Ok(Some(text(&source["name"])));
+    if is_local {
+        return Ok(Some(((text(&source["apiGroup"]), text(&source["kind"])), text(&source["name"]))));
     }
-    Err("a claim's data source can only be a claim in its own namespace".into())
+    Err("a claim's data source must be in its own namespace".into())
 }
 
 pub(crate) fn metadata(claim: &Value) -> Value {

@@ -15,7 +15,7 @@ mod tests;
 use serde_json::{Value, json};
 use sublet_cluster::{Key, Resource};
 
-use super::{Kind, class};
+use super::{Kind, custom, public};
 use crate::{
     permissions::Permission,
     plan::{
@@ -23,10 +23,11 @@ use crate::{
         json::{items, text},
         lifecycle::{self, Stage},
     },
-    resources::{CLAIMS, VOLUMES},
+    resources::{CLAIMS, STORAGE_CLASSES, VOLUMES},
 };
 
 pub(crate) const FINALIZER: &str = "tenancy.x-k8s.io/claim-copy";
+const CLAIM_SOURCE: (&str, &str) = ("", "PersistentVolumeClaim");
 const PROTECTION: &str = "kubernetes.io/pvc-protection";
 
 pub(super) struct Claims;
@@ -100,6 +101,10 @@ impl Kind for Claims {
         Some(Key::new(&marks.namespace, marks.owner.as_ref()?))
     }
 
+    fn also_reads(&self) -> Option<&'static Resource> {
+        Some(&STORAGE_CLASSES)
+    }
+
     fn rests_alone(&self) -> bool {
         false
     }
@@ -140,7 +145,9 @@ fn create(case: &Case<'_>, claim: &Seen) -> Step {
         };
     }
     let source = match content::source(&claim.json) {
-        Ok(source) => source.map(|name| usable(case, name)).transpose(),
+        Ok(Some((CLAIM_SOURCE, name))) => usable(case, name).map(Some),
+        Ok(Some((kind, name))) => custom::wait_for_source(case, kind, name).map_or(Ok(None), Err),
+        Ok(None) => Ok(None),
         Err(why) => return Step::refuse(why),
     };
     let wait = match content::class(&claim.json) {
@@ -148,7 +155,7 @@ fn create(case: &Case<'_>, claim: &Seen) -> Step {
         Some("") => {
             Some(Step::refuse("it needs a StorageClass, as the super cluster's other volumes are not the tenant's"))
         }
-        Some(name) => class::wait_for(case, name),
+        Some(name) => public::wait_for_storage_class(case, name),
     };
     let source = match (wait.or_else(|| lifecycle::namespace_wait(case)), source) {
         (Some(wait), _) | (None, Err(wait)) => return wait,

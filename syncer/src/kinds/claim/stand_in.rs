@@ -44,8 +44,10 @@ pub(super) fn step(case: &Case<'_>, claim: &Seen, copy: &Seen) -> Option<Step> {
         // With this, the tenant leaves a released volume for its provisioner to delete.
         marks::annotate(&mut wanted, "pv.kubernetes.io/provisioned-by", DRIVER);
         let reference = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": case.namespace(), "name": claim.key.name()});
+        // An operator's patch may give the copy another class, and the tenant's binder knows only this one.
+        let stored = claim.json().ok()?;
         let fixed = json!({"spec": {
-            "accessModes": status["accessModes"], "volumeMode": spec["volumeMode"], "storageClassName": class(&claim.json),
+            "accessModes": status["accessModes"], "volumeMode": spec["volumeMode"], "storageClassName": class(&stored),
             "volumeAttributesClassName": spec["volumeAttributesClassName"], "persistentVolumeReclaimPolicy": "Delete",
             "csi": {"driver": DRIVER, "volumeHandle": key.name()}, "claimRef": reference,
         }});

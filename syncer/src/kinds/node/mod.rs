@@ -13,9 +13,10 @@ use crate::{
     permissions::Permission,
     plan::{
         Case, Decision, Doubt, Finding, Guard, Item, Object, Seen, Settings, Side, Step,
-        json::{at, diff, entries, items, set},
+        json::{at, diff, entries, items, retain_items, set},
         marks, merge,
     },
+    policy::placement,
     resources::{NODES, PODS},
 };
 
@@ -103,9 +104,9 @@ impl Kind for Nodes {
 fn remove_unused(shown: &Seen) -> Step {
     Step::delete(Side::Tenant, &NODES, shown, None, "no pod names it").found(Finding::Orphan).guarded(
         Guard::NoneListed {
-            resource: &PODS,
+            resource: PODS.clone(),
             selector: Selector { fields: format!("spec.nodeName={}", shown.key.name()), ..Selector::default() },
-            counts: |pod| pod.summary.node.is_some(),
+            counts: |pod, _| pod.summary.node.is_some(),
             what: "its pods to be deleted",
         },
     )
@@ -143,7 +144,10 @@ fn content(case: &Case<'_>, real: &Seen, shown: &Value) -> Value {
         *at(&mut node, &["spec", "unschedulable"]) = true.into();
     }
     merge::record(&mut node);
-    taints::show(&mut node, &real.json, shown);
+    // The pair's pods tolerate these whatever they say, so the tenant's DaemonSets need not.
+    let mut spec = real.json["spec"].clone();
+    retain_items(&mut spec, "taints", |taint| !placement::pair_tolerates(taint, case.settings));
+    taints::show(&mut node, &json!({"spec": spec}), shown);
     node
 }
 

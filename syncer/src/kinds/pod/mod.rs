@@ -13,17 +13,17 @@ mod update;
 use serde_json::{Value, json};
 use sublet_cluster::{Key, Resource, Verb};
 
-use super::{Kind, claim, node, token};
+use super::{Kind, claim, network, node, token};
 use crate::{
     permissions::Permission,
     plan::{
-        Cached, Case, Decision, Doubt, Finding, Guard, Seen, Side, Step,
+        Cached, Case, Decision, Doubt, Finding, Guard, Object, Seen, Settings, Side, Step, View,
         json::{items, set, text, visit},
         lifecycle::{self, Stage},
         marks,
     },
     policy,
-    resources::{CLAIMS, NODES, PODS},
+    resources::{CLAIMS, NETWORK_POLICIES, NODES, PODS},
 };
 
 /// The shortest grace that still has the kubelet confirm that the containers stopped.
@@ -33,6 +33,10 @@ pub(super) struct Pods;
 
 pub(super) fn is_finished(pod: &Value) -> bool {
     matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
+}
+
+pub(super) fn names(pod: &Object, kind: &str, name: &str) -> bool {
+    pod.json().is_ok_and(|pod| references::named(&pod["spec"]).iter().any(|used| (used.0, &*used.1) == (kind, name)))
 }
 
 fn is_started(pod: &Value) -> bool {
@@ -73,8 +77,27 @@ impl Kind for Pods {
         ]
     }
 
+    fn uses(&self, original: &Value, _: &Settings) -> Vec<(&'static str, String)> {
+        references::named(&original["spec"])
+    }
+
+    fn all_related(
+        &self,
+        side: Side,
+        resource: &Resource,
+        policy: &Object,
+        settings: &Settings,
+        view: &dyn View,
+    ) -> Vec<Key> {
+        if side == Side::Super || *resource != NETWORK_POLICIES || settings.policy.network.is_none() {
+            return Vec::new();
+        }
+        view.objects_in(side, &PODS, policy.key.namespace()).iter().map(|pod| pod.key.clone()).collect()
+    }
+
     fn decide(&self, case: &Case<'_>) -> Decision {
-        match lifecycle::stage(case) {
+        let withheld = case.original.and_then(|pod| policy::placement::withheld(&pod.json["spec"], case.settings));
+        let decision = match lifecycle::stage(case) {
             Stage::Nothing => Decision::default(),
             Stage::Blocked => {
                 let is_foreign = case.copy.is_some_and(|copy| case.settings.owns(copy, case.namespace()).is_none());
@@ -92,16 +115,19 @@ impl Kind for Pods {
                 let up = upward(case, original, copy).map(Step::upward);
                 downward(case, original, copy).into_iter().chain(up).collect()
             }
-        }
+        };
+        Decision { withheld: withheld.into_iter().collect(), ..decision }
     }
 }
 
 fn create(case: &Case<'_>, pod: &Seen) -> Result<Step, Step> {
     policy::devices::check(&pod.json["spec"], &case.settings.allow).map_err(Step::refuse)?;
+    let priority = policy::placement::admit(case, &pod.json["spec"]).map_err(Step::refuse)?;
     let copy = spec::translate(case, pod);
     let claims = copy.mounts.iter().map(|mount| mounted(case, pod, mount)).collect::<Result<Vec<_>, _>>()?;
     let wait = lifecycle::namespace_wait(case)
         .or_else(|| copy.uses.iter().find_map(|used| used.kind.wait_for(case, &used.name, used.optional)))
+        .or_else(|| network::wait_for(case))
         .or_else(|| token::wait_for(case, pod));
     wait.map_or(Ok(()), Err)?;
 
@@ -110,6 +136,8 @@ fn create(case: &Case<'_>, pod: &Seen) -> Result<Step, Step> {
     let mut spec = copy.spec;
     // A new pod cannot have them; they follow as an update.
     set(&mut spec, "ephemeralContainers", Value::Null);
+    set(&mut spec, "priorityClassName", priority);
+    policy::limits::apply(&mut spec, &case.settings.policy).map_err(Step::refuse)?;
     let links = links::Links::of(case, pod)?;
     for list in ["initContainers.*", "containers.*"] {
         visit(&mut spec, list, &mut |container| links.give(case, container));

@@ -11,7 +11,7 @@ use crate::{
     },
     plan::{
         Seen, Settings,
-        json::{set, take, text, visit},
+        json::{select, set, take, text, visit},
     },
 };
 
@@ -43,6 +43,16 @@ pub(super) struct Use {
     pub kind: &'static Plain,
     pub name: String,
     pub optional: bool,
+}
+
+/// The Secrets and ConfigMaps that a pod or a copy names, by kind and name.
+pub(super) fn named(spec: &Value) -> Vec<(&'static str, String)> {
+    let in_containers = CONTAINERS.iter().flat_map(|list| IN_CONTAINERS.map(|place| (&spec[list], place)));
+    let places = IN_SPEC.into_iter().chain([PULL_SECRETS]).map(|place| (spec, place)).chain(in_containers);
+    let names = |(root, (path, field, kind)): (_, Place)| {
+        select(root, path).into_iter().map(move |holder| (kind.name(), text(&holder[field]).to_owned()))
+    };
+    places.flat_map(names).collect()
 }
 
 /// Points every reference at its copy, and each token at the pod's Secret. Returns each object used, once.

@@ -7,17 +7,18 @@ use super::{
     references::{self, Mount, Use},
 };
 use crate::{
+    kinds::network,
     plan::{
         Case, Seen, Settings, Side,
         json::{at, items, push, set, take, text, visit},
         marks,
     },
+    policy::{placement, selectors},
     resources::NAMESPACES,
 };
 
 const DEFAULT_SCHEDULER: &str = "default-scheduler";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// The tenant's admission filled these from its own classes. Super's refuses them unless it chose them.
 const ADMITTED_AGAIN: [&str; 4] = ["priority", "priorityClassName", "preemptionPolicy", "overhead"];
 
@@ -44,7 +45,9 @@ pub(super) fn translate(case: &Case<'_>, pod: &Seen) -> Translated {
         marks::annotate(&mut metadata, marks::CONTROLLER, "DaemonSet");
     }
     allow_drains(&mut metadata, case, &pod.json);
+    network::label(&mut metadata, case, &pod.json);
     let mut spec = pod.json["spec"].clone();
+    placement::place(&mut spec, case.settings);
     for field in ADMITTED_AGAIN {
         take(&mut spec, field);
     }
@@ -104,21 +107,12 @@ fn named(node: &str) -> Value {
 }
 
 fn confine_selectors(spec: &mut Value, settings: &Settings) {
-    let mut rename = |name: &mut Value| *name = settings.key.namespace(text(name)).into();
     let mut confine = |term: &mut Value| {
         // The tenant has merged them into the selector, and super refuses a key that is in both.
         take(term, "matchLabelKeys");
         take(term, "mismatchLabelKeys");
-        visit(term, "namespaces.*", &mut rename);
-        visit(term, "namespaceSelector", &mut |selector| {
-            selector.get_mut("matchLabels").and_then(|labels| labels.get_mut(NAME_LABEL)).map(&mut rename);
-            visit(selector, "matchExpressions.*", &mut |expression| {
-                if expression["key"] == NAME_LABEL {
-                    visit(expression, "values.*", &mut rename);
-                }
-            });
-            *at(selector, &["matchLabels", marks::CLUSTER]) = settings.key.as_str().into();
-        });
+        visit(term, "namespaces.*", &mut |name| selectors::rename_namespace(name, settings));
+        visit(term, "namespaceSelector", &mut |selector| selectors::confine(selector, settings));
     };
     for affinity in ["podAffinity", "podAntiAffinity"] {
         for terms in [

@@ -1,0 +1,106 @@
+//! Ingresses of a public class. Any other is left to a controller that the tenant runs itself.
+
+use serde_json::{Value, json};
+use sublet_cluster::{Key, Resource};
+
+use super::{Kind, service};
+use crate::{
+    permissions::Permission,
+    plan::{
+        Case, Decision, Item, Seen, Settings, Side, Step,
+        json::{diff, items, select, text, visit},
+        lifecycle::{self, Stage},
+        marks,
+    },
+    policy::{placement::is_public, routes},
+    resources::{INGRESS_CLASSES, INGRESSES},
+};
+
+const SECRETS: &str = "spec.tls.*.secretName";
+
+pub(super) struct Ingresses;
+
+/// Controllers differ in which of the two they heed, so both count.
+fn classes(ingress: &Value) -> impl Iterator<Item = &str> {
+    ingress["spec"]["ingressClassName"]
+        .as_str()
+        .into_iter()
+        .chain(marks::annotation(ingress, "kubernetes.io/ingress.class"))
+}
+
+fn backends(ingress: &Value) -> impl Iterator<Item = &str> {
+    let paths = ["spec.defaultBackend.service.name", "spec.rules.*.http.paths.*.backend.service.name"];
+    paths.into_iter().flat_map(|path| select(ingress, path)).map(text)
+}
+
+fn is_supers(case: &Case<'_>, class: &str) -> bool {
+    let in_tenant = case.view.object(Side::Tenant, &INGRESS_CLASSES, &Key::global(class));
+    is_public(case, &INGRESS_CLASSES, class)
+        && in_tenant.is_none_or(|shown| shown.summary.is_marked(case.settings.key.as_str()))
+}
+
+fn check(case: &Case<'_>, ingress: &Value) -> Result<(), String> {
+    let (rules, allow) = (items(&ingress["spec"]["rules"]), &case.settings.allow);
+    let hosts = rules.iter().map(|rule| &rule["host"]).chain(select(ingress, "spec.tls.*.hosts.*"));
+    hosts.map(text).chain(rules.is_empty().then_some("")).try_for_each(|host| routes::check_host(host, allow))?;
+    backends(ingress).try_for_each(|name| routes::check_backend(case, name))
+}
+
+impl Kind for Ingresses {
+    fn name(&self) -> &'static str {
+        "Ingress"
+    }
+
+    fn resource(&self, _: Side) -> &Resource {
+        &INGRESSES
+    }
+
+    fn also_reads(&self) -> Option<&'static Resource> {
+        Some(&INGRESS_CLASSES)
+    }
+
+    fn permissions(&self) -> Vec<Permission> {
+        vec![
+            Permission::new(Side::Super, &INGRESSES, None, &["create", "patch", "delete"]),
+            Permission::new(Side::Tenant, &INGRESSES, Some("status"), &["patch"]),
+        ]
+    }
+
+    fn uses(&self, original: &Value, _: &Settings) -> Vec<(&'static str, String)> {
+        select(original, SECRETS).into_iter().map(|name| ("Secret", text(name).into())).collect()
+    }
+
+    fn decide(&self, case: &Case<'_>) -> Decision {
+        let unwanted = || lifecycle::unwanted(case, &INGRESSES, "its class is not one that super offers");
+        let Some(ingress) = case.original.map(|original| &original.json) else { return unwanted() };
+        let follows = classes(ingress).map(|class| Item::new("IngressClass", "", class));
+        let follows = follows.chain(backends(ingress).map(|name| service::item(case.namespace(), name))).collect();
+        if classes(ingress).next().is_none() || !classes(ingress).all(|class| is_supers(case, class)) {
+            return Decision { follows, ..unwanted() };
+        }
+        let content = |original: &Seen| {
+            let mut content = lifecycle::content_of(&original.json);
+            visit(&mut content, SECRETS, &mut |name| {
+                *name = case.settings.reserved.copy_name("Secret", text(name)).into();
+            });
+            content
+        };
+        let refusal = lifecycle::refusal(case, &INGRESSES, |ingress| check(case, ingress));
+        let mut decision =
+            refusal.map_or_else(|| lifecycle::plain(case, &INGRESSES, content, |_, _| false), Decision::from);
+        if let Stage::Matched { original, copy } = lifecycle::stage(case)
+            && let Some(status) = diff(&ingress["status"], &copy.json["status"])
+        {
+            let why = "its status differs from its copy's";
+            decision.steps.push(Step::patch(
+                Side::Tenant,
+                &INGRESSES,
+                original,
+                Some("status"),
+                json!({"status": status}),
+                why,
+            ));
+        }
+        Decision { follows, ..decision }
+    }
+}
