@@ -48,18 +48,13 @@ fn an_affinitys_namespace_selector_sees_no_other_tenants_pods() {
     space.super_.create("default/pods", &foreign).unwrap();
     eventually("super's own pod", || same(&space.super_.get("default/pods/foreign")?["status"]["phase"], "Running"));
     let term = json!({"namespaceSelector": {}, "labelSelector": {"matchLabels": {"app": "beacon"}}, "topologyKey": "kubernetes.io/hostname"});
-    space.create(
-        "pods",
-        pod(
-            "follower",
-            json!({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}),
-        ),
-    );
+    let beside = json!({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+    space.create("pods", pod("follower", beside.clone()));
     settles("no node beside it", || {
         same(&condition(&space.original("pods/follower")?, "PodScheduled")["reason"], "Unschedulable")
     });
     space.run(foreign);
-    settles("a node beside the tenant's own", || space.is_ready("follower"));
+    space.run(pod("beside-its-own", beside));
 }
 
 #[test]

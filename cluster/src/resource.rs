@@ -16,8 +16,8 @@ pub(crate) fn escape(text: &str) -> impl fmt::Display {
 pub struct Resource {
     pub group: Cow<'static, str>,
     pub kind: Cow<'static, str>,
-    version: Cow<'static, str>,
-    /// Of a custom resource, only a guess. See [`Self::qualified_plural`].
+    /// Of a custom resource, this and the plural are guesses. See [`Self::served`].
+    pub version: Cow<'static, str>,
     pub plural: Cow<'static, str>,
     /// Set for a custom resource, which may come, change and go.
     discovered: Option<&'static RwLock<Option<Served>>>,

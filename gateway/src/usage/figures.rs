@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use sublet_cluster::Key;
-use sublet_syncer::{POD_METRICS, quantity};
+use sublet_config::Quantity;
+use sublet_syncer::POD_METRICS;
 
 use super::query::Of;
 use crate::pods::items;

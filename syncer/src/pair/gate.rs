@@ -1,7 +1,7 @@
 //! A pair's state, and the one gate that every write passes.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     convert::Infallible,
     fmt,
     sync::atomic::{AtomicBool, AtomicU64, Ordering},
@@ -161,12 +161,20 @@ impl Pair {
         self.gate.state.send_replace(next);
     }
 
-    /// Says which custom kinds have gone, and queues the items of those that are back.
-    fn follow_custom_kinds(&self, unserved: &mut HashSet<&'static str>) {
-        for kind in self.kinds.iter() {
-            match self.not_serving(kind) {
-                Some(side) if unserved.insert(kind.name()) => {
-                    let health = self.cache(side, kind.resource(side)).map(|cache| cache.watch().health());
+    /// Says which custom kinds have gone, and starts afresh with those that have been listed anew.
+    ///
+    /// `listings` has each kind's count of lists when it was last served, or `None` once it is known not to be.
+    fn follow_custom_kinds(&self, listings: &mut HashMap<&'static str, Option<u64>>) {
+        for kind in self.kinds.iter().filter(|kind| kind.resource(Side::Super).is_custom()) {
+            let watch = |side| self.cache(side, kind.resource(side)).map(Cache::watch);
+            let out = self.not_serving(kind);
+            let lists = out
+                .is_none()
+                .then(|| [Side::Tenant, Side::Super].into_iter().filter_map(watch).map(Watch::lists).sum());
+            match (listings.insert(kind.name(), lists), out) {
+                (Some(before), _) if before == lists => {}
+                (_, Some(side)) => {
+                    let health = watch(side).map(Watch::health);
                     tracing::warn!(
                         pair = self.name(),
                         kind = kind.name(),
@@ -175,20 +183,21 @@ impl Pair {
                         "a kind is not synced until it is served"
                     );
                 }
-                None if unserved.remove(kind.name()) => {
-                    tracing::info!(pair = self.name(), kind = kind.name(), "a kind is served again");
-                    self.items_of(kind)
-                        .iter()
-                        .for_each(|item| self.queue.push(item, Direction::Down, Priority::Background));
+                (None, None) => {}
+                (Some(_), None) => {
+                    for item in self.items_of(kind) {
+                        // What the old definition refused, the new one may not.
+                        self.notes.with(&item, |note| note.tracks.clear());
+                        self.queue.push(&item, Direction::Down, Priority::Background);
+                    }
                 }
-                _ => {}
             }
         }
     }
 
     pub(super) async fn supervise(&self) -> Infallible {
         let (mut tenant_health, mut super_health) = (self.health.subscribe(), self.host.health.subscribe());
-        let (mut failures, mut unserved) = (0, HashSet::new());
+        let (mut failures, mut listings) = (0, HashMap::new());
         loop {
             let epoch = self.epoch();
             let health = |whose: &str, caches: &[Cache<_>]| {
@@ -204,7 +213,7 @@ impl Pair {
                         self.gate.verified.store(epoch, Ordering::SeqCst);
                         self.gate.has_opened.store(true, Ordering::SeqCst);
                         self.set_state(State::Syncing);
-                        self.follow_custom_kinds(&mut unserved);
+                        self.follow_custom_kinds(&mut listings);
                     }
                     Ok(false) => again = RECHECK_HOLD,
                     Err(error) => {
