@@ -66,6 +66,7 @@ async fn run(config: Config) -> Result<bool> {
 }
 
 async fn check(config: &Config, offline: bool) -> Result<bool> {
+    config.gateway.iter().try_for_each(Endpoint::check)?;
     let mut out = stdout();
     writeln!(
         out,

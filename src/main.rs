@@ -17,6 +17,7 @@ fn main() -> ExitCode {
     logging::start(cli.log_format, cli.log_level);
     commands::dispatch(cli.command).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
-        ExitCode::from(if error.is::<sublet_config::Error>() { 2 } else { 1 })
+        let is_bad_file = matches!(error.downcast_ref(), Some(sublet_gateway::EndpointError::Certificate { .. }));
+        ExitCode::from(if is_bad_file || error.is::<sublet_config::Error>() { 2 } else { 1 })
     })
 }

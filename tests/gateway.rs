@@ -94,8 +94,10 @@ fn the_gateway_shows_the_given_certificate_and_drops_callers_that_say_nothing() 
     rig.config["gateway"]["tls"] = json!({"certificate": "tls.crt", "key": "tls.key"});
     rig.sandbox.write("tls.crt", &own.certificate).unwrap();
     rig.sandbox.write("tls.key", &other.key).unwrap();
-    let (code, said) = rig.command(&["run"]);
-    assert!(code == 1 && said.contains("tls.key: expected the certificate's key"), "{said}");
+    for command in [&["run"][..], &["check", "--offline"]] {
+        let (code, said) = rig.command(command);
+        assert!(code == 2 && said.contains("tls.key: expected the certificate's key"), "{said}");
+    }
 
     rig.sandbox.write("tls.key", &own.key).unwrap();
     rig.run();

@@ -1,12 +1,13 @@
 //! `metrics.k8s.io` in tenants that have no metrics server.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
 use sublet_config::PairKey;
-use sublet_lab::{CPU, Caller, Identity, Testbed};
+use sublet_lab::{CPU, Caller, Identity, Sublet, Testbed};
 
 use crate::harness::*;
 
+const BINARY: &str = env!("CARGO_BIN_EXE_sublet");
 const NAMES: [&str; 2] = ["acme", "globex"];
 const REGISTRATION: &str = "apiregistration.k8s.io:/apiservices/v1beta1.metrics.k8s.io";
 
@@ -33,7 +34,7 @@ fn registered(tenant: &Plane) -> Result<Vec<Value>> {
 #[test]
 fn each_tenant_gets_its_share_of_supers_figures_and_an_autoscaler_scales_on_them() {
     let hasty = Options { controller_flags: vec!["--horizontal-pod-autoscaler-sync-period=1s"], ..Options::default() };
-    let bed = Testbed::start(Path::new(env!("CARGO_BIN_EXE_sublet")), &NAMES, hasty, "1s").unwrap();
+    let mut bed = Testbed::start(Path::new(BINARY), &NAMES, hasty, "1s").unwrap();
     let [acme, globex] = &bed.tenants[..] else { panic!() };
     for (tenant, cpu) in [(acme, "250m"), (globex, "7m")] {
         deploy(tenant, cpu);
@@ -62,6 +63,7 @@ fn each_tenant_gets_its_share_of_supers_figures_and_an_autoscaler_scales_on_them
     assert_eq!(registered(acme).unwrap(), at_rest);
 
     only_its_own_aggregator_reads_a_tenants_figures(&bed);
+    a_run_with_no_gateway_unregisters_it(&mut bed);
     a_tenants_own_metrics_api_stays_and_sublets_goes_with_a_purge(&bed);
 }
 
@@ -87,6 +89,17 @@ fn only_its_own_aggregator_reads_a_tenants_figures(bed: &Testbed) {
     }
 }
 
+fn a_run_with_no_gateway_unregisters_it(bed: &mut Testbed) {
+    let mut config: Value = serde_saphyr::from_str(&fs::read_to_string(&bed.config).unwrap()).unwrap();
+    for (gateway, objects) in [(Value::Null, 0), (config["gateway"].take(), 2)] {
+        assert!(bed.sublet.stop().unwrap().success());
+        config["gateway"] = gateway;
+        fs::write(&bed.config, config.to_string()).unwrap();
+        bed.sublet = Sublet::start(Path::new(BINARY), &bed.sandbox, &[]).unwrap();
+        settles("what is registered", || bed.tenants.iter().try_for_each(|it| same(&registered(it)?.len(), &objects)));
+    }
+}
+
 fn a_tenants_own_metrics_api_stays_and_sublets_goes_with_a_purge(bed: &Testbed) {
     let [acme, globex] = &bed.tenants[..] else { panic!() };
     globex.api.merge(REGISTRATION, &json!({"spec": {"service": {"name": "metrics-server"}}})).unwrap();
@@ -94,8 +107,7 @@ fn a_tenants_own_metrics_api_stays_and_sublets_goes_with_a_purge(bed: &Testbed) 
         same(&globex.api.list("kube-system/services")?.len(), &0)?;
         same(&globex.api.get(REGISTRATION)?["spec"]["service"]["name"], "metrics-server")
     });
-    let purge =
-        sublet(bed.config.parent().unwrap(), &["purge", NAMES[0], "--keep-copies", "--yes", "--config=sublet.yaml"]);
+    let purge = sublet(&bed.sandbox.path(""), &["purge", NAMES[0], "--keep-copies", "--yes", "--config=sublet.yaml"]);
     assert!(purge.status.success(), "{purge:?}");
     settles("nothing to be left", || same(&registered(acme)?.len(), &0));
 }

@@ -33,7 +33,8 @@ pub struct Testbed {
     /// In the order of their names.
     pub tenants: Vec<Plane>,
     pub super_: Plane,
-    _sandbox: Sandbox,
+    /// Holds the config and its kubeconfigs.
+    pub sandbox: Sandbox,
 }
 
 impl Testbed {
@@ -77,18 +78,7 @@ impl Testbed {
         let dns = is_real.then(|| start_dns(binary, &super_, &config)).transpose()?;
         let config = sandbox.write("sublet.yaml", serde_saphyr::to_string(&config)?)?;
         let sublet = Sublet::start(binary, &sandbox, &[])?;
-        Ok(Self {
-            sublet,
-            gateway,
-            config,
-            real_node,
-            dns,
-            _simulated: nodes,
-            _usage: usage,
-            tenants,
-            super_,
-            _sandbox: sandbox,
-        })
+        Ok(Self { sublet, gateway, config, real_node, dns, _simulated: nodes, _usage: usage, tenants, super_, sandbox })
     }
 
     /// What `sublet run` and `sublet dns` have logged.

@@ -120,7 +120,8 @@ async fn in_time<T>(answer: impl Future<Output = Result<T, Refusal>>) -> Result<
 
 impl Connection<'_> {
     async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
-        let (route, mut response) = if request.uri().path().starts_with("/apis") {
+        let is_aggregators = ["/apis", "/openapi"].iter().any(|root| request.uri().path().starts_with(root));
+        let (route, mut response) = if is_aggregators {
             let figures = in_time(usage::answer(self, &request)).await;
             ("metrics", figures.map_or_else(|refusal| refusal.as_status(), |json| as_json(StatusCode::OK, &json)))
         } else {

@@ -54,6 +54,11 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// Whether the config's certificate can be used.
+    pub fn check(config: &Gateway) -> Result<(), Error> {
+        Certificate::new(config).map(drop)
+    }
+
     /// It knows no tenant until it is given its pairs.
     pub async fn bind(config: &Gateway, metrics: Arc<Metrics>) -> Result<Arc<Self>, Error> {
         let (certificate, address) = (Certificate::new(config)?, config.listen);
@@ -63,6 +68,9 @@ impl Endpoint {
 
     /// Replaces the pairs that it serves. A pair's streams end if it has left, or has other clusters or another CA.
     pub fn set_pairs(&self, supers: &[Super], pairs: &[Pair]) {
+        for pair in pairs.iter().filter(|pair| pair.client_ca.is_empty()) {
+            tracing::warn!(pair = pair.name, "its kubeconfig has no CA, so the kubelet API needs tenant.clientCA");
+        }
         let mut tenants = self.tenants.write();
         *tenants = Arc::new(tenants.replaced_by(supers, pairs));
     }

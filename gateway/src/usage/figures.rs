@@ -53,10 +53,12 @@ impl Usage {
     }
 
     pub(super) fn of_pod(&self) -> Value {
-        let metadata = &self.original["metadata"];
+        let mut metadata = json!({"creationTimestamp": self.figures["timestamp"]});
+        for field in ["namespace", "name", "labels"] {
+            metadata[field] = self.original["metadata"][field].clone();
+        }
         json!({
-            "apiVersion": POD_METRICS.api_version(), "kind": Of::Pods.kind(),
-            "metadata": {"namespace": metadata["namespace"], "name": metadata["name"], "labels": metadata["labels"]},
+            "apiVersion": POD_METRICS.api_version(), "kind": Of::Pods.kind(), "metadata": metadata,
             "timestamp": self.figures["timestamp"], "window": self.figures["window"],
             "containers": self.measured().collect::<Vec<_>>(),
         })
@@ -65,7 +67,7 @@ impl Usage {
 
 /// A node uses what the tenant's pods on it do. The real node's figure would tell of other tenants.
 pub(super) fn of_nodes(nodes: &[Value], pods: &[Usage], now: Timestamp) -> Vec<Value> {
-    let mut by_node = HashMap::<_, Vec<_>>::new();
+    let (now, mut by_node) = (format!("{now:.0}"), HashMap::<_, Vec<_>>::new());
     for pod in pods {
         by_node.entry(text(&pod.original["spec"]["nodeName"])).or_default().push(pod);
     }
@@ -79,8 +81,9 @@ pub(super) fn of_nodes(nodes: &[Value], pods: &[Usage], now: Timestamp) -> Vec<V
                 .fold(0.0, |sum, one| sum + one)
         };
         json!({
-            "apiVersion": POD_METRICS.api_version(), "kind": Of::Nodes.kind(), "metadata": {"name": name, "labels": labels},
-            "timestamp": format!("{now:.0}"), "window": pods.first().map_or("0s", |pod| text(&pod.figures["window"])),
+            "apiVersion": POD_METRICS.api_version(), "kind": Of::Nodes.kind(),
+            "metadata": {"name": name, "labels": labels, "creationTimestamp": now},
+            "timestamp": now, "window": pods.first().map_or("0s", |pod| text(&pod.figures["window"])),
             "usage": {"cpu": format!("{:.0}n", sum("cpu") * 1e9), "memory": format!("{:.0}Ki", sum("memory") / 1024.0)},
         })
     };
@@ -98,14 +101,16 @@ mod tests {
         Usage {
             original: outline(&json!({"metadata": metadata, "spec": {"nodeName": node}})),
             containers: vec!["app".into()],
-            figures: json!({"metadata": in_super, "window": "15s", "containers": [container("app"), container("mesh")]}),
+            figures: json!({"metadata": in_super, "timestamp": "then", "containers": [container("app"), container("mesh")]}),
         }
     }
 
     #[test]
     fn a_pod_has_the_tenants_names_and_only_its_containers() {
         let shown = usage("n1", "5m").of_pod();
-        assert_eq!(shown["metadata"], json!({"namespace": "shop", "name": "web", "labels": {"app": "web"}}));
+        let metadata =
+            json!({"namespace": "shop", "name": "web", "labels": {"app": "web"}, "creationTimestamp": "then"});
+        assert_eq!(shown["metadata"], metadata);
         assert_eq!(shown["containers"], json!([{"name": "app", "usage": {"cpu": "5m", "memory": "1Mi"}}]));
     }
 

@@ -167,7 +167,25 @@ impl Summarize for Summary {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn a_copy_is_an_originals_only_with_all_three_marks() {
+        let (pair, original) = (PairKey::chosen("acme"), json!({"metadata": {"namespace": "shop", "uid": "1"}}));
+        for (cluster, namespace, uid, expected) in [
+            ("acme", "shop", "1", true),
+            ("globex", "shop", "1", false),
+            ("acme", "bank", "1", false),
+            ("acme", "shop", "2", false),
+        ] {
+            let mut copy = json!({});
+            stamp(&mut copy, cluster, namespace, uid);
+            assert_eq!(is_copy_of(&copy, &original, &pair), expected, "{copy}");
+        }
+        assert!(!is_copy_of(&json!({"metadata": {"annotations": {CLUSTER: "acme"}}}), &json!({}), &pair));
+    }
 
     #[test]
     fn only_sublets_own_domain_is_left_off() {
