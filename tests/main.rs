@@ -6,6 +6,7 @@
 mod absence;
 mod admission;
 mod claim_ends;
+mod deploy;
 mod disasters;
 mod dns;
 mod drains;

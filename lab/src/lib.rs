@@ -8,11 +8,16 @@
 
 mod api;
 mod caller;
+pub mod checkout;
+mod command;
+mod helm;
 mod http;
+mod image;
 mod nodes;
 mod pki;
 mod plane;
 mod programs;
+mod prometheus;
 mod provisioner;
 mod proxy;
 mod real_node;
@@ -26,14 +31,18 @@ mod webhook;
 pub use crate::{
     api::{Api, Refusal, name_of},
     caller::Caller,
+    command::{installed, output_of},
+    helm::Helm,
     http::Request,
+    image::Image,
     nodes::{EXIT, HOLD, SimulatedNodes},
     pki::{Authority, Identity},
     plane::{Options, Plane},
     programs::program,
+    prometheus::{Prometheus, promtool},
     provisioner::{DATA, Provisioner},
     proxy::{Exchange, Fault, Proxy},
-    real_node::{Enclosure, RealNode, installed},
+    real_node::{Enclosure, RealNode},
     sandbox::{Sandbox, free_port},
     sublet::Sublet,
     testbed::Testbed,

@@ -22,7 +22,7 @@ struct Package {
     programs: &'static [&'static str],
 }
 
-const PACKAGES: [Package; 4] = [
+const PACKAGES: &[Package] = &[
     Package {
         file: "kubernetes-node-1.34.3-h6950dcc_0.conda",
         sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
@@ -43,9 +43,38 @@ const PACKAGES: [Package; 4] = [
         sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
         programs: &["etcd", "etcdctl"],
     },
+    Package {
+        file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+        sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+        programs: &["helm"],
+    },
+    Package {
+        file: "prometheus-2.34.0-ha8f183a_0.tar.bz2",
+        sha256: "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
+        programs: &["prometheus"],
+    },
+    Package {
+        file: "coredns-1.8.4-ha8f183a_0.tar.bz2",
+        sha256: "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",
+        programs: &["coredns"],
+    },
+    Package {
+        file: "actionlint-1.7.12-h8bc977c_0.conda",
+        sha256: "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209",
+        programs: &["actionlint"],
+    },
+    Package {
+        file: "shellcheck-0.11.0-ha770c72_1.conda",
+        sha256: "09335c4ce927c3c47ffbe4f13c18b21cc0bf7b661dba8f7caba699f9e9f26bf3",
+        programs: &["shellcheck"],
+    },
 ];
 
-/// The path of `etcd`, `kubectl`, `kubelet` or a `kube-*` program.
+pub(crate) fn cache() -> Result<PathBuf> {
+    Ok(dirs::cache_dir().context("this user has no cache folder")?.join("sublet-lab"))
+}
+
+/// The path of a program in one of the packages.
 pub fn program(name: &str) -> Result<PathBuf> {
     if let Some(folder) = env::var_os(FOLDER_VARIABLE) {
         let path = std::path::absolute(Path::new(&folder).join(name))?;
@@ -59,7 +88,7 @@ pub fn program(name: &str) -> Result<PathBuf> {
         hint()
     );
     let package = PACKAGES.iter().find(|package| package.programs.contains(&name)).with_context(hint)?;
-    let cache = dirs::cache_dir().with_context(hint)?.join("sublet-lab");
+    let cache = cache().with_context(hint)?;
     let folder = cache.join(package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
     if !folder.exists() {
         install(package, &cache, &folder)

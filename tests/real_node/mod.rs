@@ -4,6 +4,7 @@
 //! share one testbed. Outside, each only reports how it did there.
 
 mod applications;
+mod charts;
 mod kubectl;
 mod kubernetes_api;
 

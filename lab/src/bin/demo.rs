@@ -3,9 +3,8 @@
 use std::{
     env,
     ffi::OsStr,
-    io::BufRead,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Stdio,
     sync::{Arc, atomic::AtomicBool, atomic::Ordering},
     thread,
     time::Duration,
@@ -14,7 +13,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use serde_json::Value;
-use sublet_lab::{Enclosure, Options, Plane, RealNode, Sublet, Testbed, program, wait_for};
+use sublet_lab::{Enclosure, Options, Plane, RealNode, Sublet, Testbed, checkout, program, wait_for};
 
 const TENANTS: [&str; 2] = ["acme", "globex"];
 const REPLICAS: usize = 2;
@@ -36,7 +35,8 @@ struct Arguments {
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let binary = std::path::absolute(arguments.sublet.map_or_else(build, Ok)?)?;
+    // Building the whole workspace gives the dependencies the features that the tests build them with.
+    let binary = std::path::absolute(arguments.sublet.map_or_else(|| checkout::build(&["--workspace"]), Ok)?)?;
     if arguments.real_node && Enclosure::entrance().is_none() {
         return run_enclosed(&binary, arguments.once);
     }
@@ -91,21 +91,6 @@ fn run_enclosed(binary: &Path, once: bool) -> Result<()> {
     let ended = Enclosure::prepare()?.run(&env::current_exe()?, &args, Stdio::inherit)?;
     ensure!(ended.status.success(), "the demo ended with {}", ended.status);
     Ok(())
-}
-
-/// Building the whole workspace gives the dependencies the features that the tests build them with.
-fn build() -> Result<PathBuf> {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.args(["build", "--workspace", "--bin", "sublet", "--message-format=json-render-diagnostics"]);
-    // What `cargo run` set for this program would make build scripts run again.
-    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    for name in names.filter(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
-        cargo.env_remove(name);
-    }
-    let output = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).stderr(Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "sublet did not build");
-    let mut messages = output.stdout.lines().filter_map(|line| serde_json::from_str::<Value>(&line.ok()?).ok());
-    messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo built no program")
 }
 
 fn deploy(name: &str, tenant: &Plane) -> Result<()> {

@@ -1,25 +1,26 @@
 //! Private mount, network, process, host-name and IPC namespaces, in which a kubelet changes nothing on the machine.
 
 use std::{
-    env,
     ffi::OsStr,
     fs,
     io::{self, Write},
     os::unix::{fs::MetadataExt, process::CommandExt},
-    path::{Path, PathBuf},
+    path::Path,
     process::{Command, Output, Stdio},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::ADDRESS;
-use crate::{Sandbox, program};
+use crate::{
+    Sandbox,
+    command::{installed, output_of, search_path},
+    program,
+};
 
 const SCRIPT: &str = include_str!("enclose.sh");
 const ENTRANCE: &str = "/run/sublet-lab/entrance";
 const UNSHARE: &str = "unshare --mount --propagation private --net --pid --uts --ipc --fork --kill-child --mount-proc";
-/// Where root's programs are, which not every root shell has on its path.
-const SYSTEM_PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
 pub(super) const CNI_PLUGINS: &str = "/usr/lib/cni";
 
 /// Each program, and the Debian package that has it.
@@ -35,27 +36,10 @@ const NEEDED: [(&str, &str); 9] = [
     ("script", "bsdutils"),
 ];
 
-fn search_path() -> String {
-    format!("{SYSTEM_PATH}:{}", env::var("PATH").unwrap_or_default())
-}
-
-/// The path of one of the machine's programs.
-pub fn installed(name: &str) -> Result<PathBuf> {
-    let found = env::split_paths(&search_path()).map(|folder| folder.join(name)).find(|path| path.is_file());
-    found.with_context(|| format!("{name} is not installed"))
-}
-
 fn missing_packages() -> Vec<&'static str> {
     let mut missing: Vec<_> = NEEDED.iter().filter(|(name, _)| installed(name).is_err()).map(|(_, in_)| *in_).collect();
     missing.dedup();
     missing
-}
-
-/// Runs a program to its end, and returns what it printed.
-pub(super) fn output_of(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// The way in, from a process outside.
@@ -99,7 +83,7 @@ impl Enclosure {
             let updated = apt(&["update"]);
             apt(&install).with_context(|| updated.map_or_else(|error| error.to_string(), |_| "apt-get".into()))?;
         }
-        for name in ["etcd", "kube-apiserver", "kubectl", "kubelet"] {
+        for name in ["etcd", "kube-apiserver", "kubectl", "kubelet", "coredns", "helm"] {
             program(name)?;
         }
         Ok(Self { sandbox: Sandbox::new()? })

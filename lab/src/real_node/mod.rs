@@ -5,8 +5,8 @@
 //! 10.96.0.0/16    super's Services
 //! ```
 
+mod cluster_dns;
 mod enclosure;
-mod image;
 
 use std::{
     fs::{self, Permissions},
@@ -20,9 +20,15 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use self::enclosure::{CNI_PLUGINS, output_of};
-pub use self::enclosure::{Enclosure, installed};
-use crate::{Api, Plane, Sandbox, program, sandbox::Process, wait_for};
+use self::enclosure::CNI_PLUGINS;
+pub use self::enclosure::Enclosure;
+use crate::{
+    Api, Image, Plane, Sandbox,
+    command::{installed, output_of},
+    program,
+    sandbox::Process,
+    wait_for,
+};
 
 pub(crate) const ADDRESS: &str = "10.200.0.1";
 const NAME: &str = "real-1";
@@ -60,8 +66,12 @@ impl RealNode {
 
     /// Adds an image that has busybox and `programs` in `/bin`. Its tag must not be `latest`, which is always pulled.
     pub fn import(&self, name: &str, programs: &[&Path]) -> Result<()> {
+        self.load(name, &Image::with_busybox(programs)?)
+    }
+
+    pub fn load(&self, name: &str, image: &Image) -> Result<()> {
         let mut archive = tempfile::tempfile()?;
-        image::write(name, programs, &archive)?;
+        image.write(name, &archive)?;
         archive.rewind()?;
         output_of(Command::new("ctr").args(["--namespace=k8s.io", "images", "import", "-"]).stdin(archive)).map(drop)
     }
@@ -103,6 +113,7 @@ impl RealNode {
             "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
             "cgroupsPerQOS": false, "enforceNodeAllocatable": [], "oomScoreAdj": 0, "protectKernelDefaults": true,
             "failSwapOn": false, "resolvConf": "", "volumePluginDir": self.sandbox.path("flex"),
+            "clusterDNS": [cluster_dns::CLUSTER_IP], "clusterDomain": "cluster.local",
             "authentication": callers, "authorization": {"mode": "AlwaysAllow"},
             // Mounted ConfigMaps and Secrets follow this soon, in place of a minute.
             "syncFrequency": "5s", "nodeStatusUpdateFrequency": "2s",
@@ -150,12 +161,16 @@ fn offer_volumes(super_: &Api) -> Result<()> {
     });
     let class = json!({"metadata": metadata, "provisioner": "kubernetes.io/no-provisioner"});
     super_.create("storage.k8s.io:/storageclasses", &class)?;
-    let volume = |number: usize| -> Value {
+    let volume = |number: usize| -> Result<Value> {
+        // A kubelet gives no group a host's folder, and a pod need not be root.
+        let folder = format!("/var/lib/folders/{number}");
+        fs::create_dir_all(&folder)?;
+        fs::set_permissions(&folder, Permissions::from_mode(0o777))?;
         let spec = json!({
             "storageClassName": "folders", "capacity": {"storage": "10Gi"}, "accessModes": ["ReadWriteOnce"],
-            "hostPath": {"path": format!("/var/lib/folders/{number}"), "type": "DirectoryOrCreate"},
+            "hostPath": {"path": folder},
         });
-        json!({"metadata": {"name": format!("folder-{number}")}, "spec": spec})
+        Ok(json!({"metadata": {"name": format!("folder-{number}")}, "spec": spec}))
     };
-    (0..VOLUMES).try_for_each(|number| super_.create("/persistentvolumes", &volume(number)).map(drop))
+    (0..VOLUMES).try_for_each(|number| super_.create("/persistentvolumes", &volume(number)?).map(drop))
 }

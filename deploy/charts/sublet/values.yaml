@@ -1,0 +1,74 @@
+image:
+  repository: sublet
+  # Left empty: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One is active and the others stand by, unless `config.shards` is above 1.
+replicas: 1
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+
+# Sublet's config file. The chart adds `version`, `listen`, this cluster as the super `main`, and what the keys below
+# stand for. What is written here wins.
+config: {}
+
+# Secrets of this namespace to mount, each at /secrets/NAME: kubeconfigs for `config.pairs`, and CAs.
+secrets: []
+
+# Tenants are added by kubeconfig Secrets with the label tenancy.x-k8s.io/pair.
+discovery:
+  enabled: false
+  # Besides Sublet's own. Whoever can write a Secret in one of them can run pods here, under any profile.
+  namespaces: [tenants]
+
+# Logs, exec, port-forward and resource metrics in tenants.
+gateway:
+  enabled: true
+  # Where tenants' API servers reach the Service, as HOST or HOST:PORT. Left empty: its name in this cluster.
+  address: ""
+  # A Secret of the type kubernetes.io/tls. Left empty: each replica signs a certificate for itself.
+  tlsSecret: ""
+  service:
+    type: ClusterIP
+    annotations: {}
+
+# Cluster DNS for tenants' pods.
+dns:
+  enabled: true
+  replicas: 2
+  # Left empty: this cluster's own DNS.
+  upstreams: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+
+rbac:
+  create: true
+  # What only `sublet adopt --volume` needs: to edit this cluster's PersistentVolumes.
+  adoptVolumes: false
+  extraRules: []
+
+# Listen on IPv6 as well. Set it if pods' first address is one.
+ipv6: false
+
+log:
+  level: info
+  format: text
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  rules: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # Added to all three, for their readers' selectors.
+  labels: {}
+
+# For all pods. Replicas are spread over nodes where that is possible.
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}

@@ -1,0 +1,1 @@
+../../../rbac/tenant.yaml

@@ -1,0 +1,193 @@
+//! What the charts render, and what a real API server and `sublet check` make of it.
+
+use std::collections::BTreeSet;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use sublet_config::Config;
+use sublet_lab::{Helm, Sandbox};
+use sublet_syncer::{Permission, Side, gateway_permissions, pair_permissions, recovery_permissions};
+
+use super::*;
+
+const NAMESPACE: &str = "sublet-system";
+
+fn render(values: &Value) -> Vec<Value> {
+    Helm::offline(NAMESPACE).unwrap().render("sublet", "sublet", values).unwrap()
+}
+
+#[track_caller]
+fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+    objects.iter().find(|object| object["kind"] == kind && name_of(object) == name).unwrap()
+}
+
+fn config(objects: &[Value], name: &str) -> Value {
+    serde_saphyr::from_str(find(objects, "ConfigMap", name)["data"]["sublet.yaml"].as_str().unwrap()).unwrap()
+}
+
+/// As `verb resource.group`.
+fn granted(role: &Value) -> BTreeSet<String> {
+    let texts = |list: &Value| serde_json::from_value::<Vec<String>>(list.clone()).unwrap();
+    let mut granted = BTreeSet::new();
+    for rule in elements(&role["rules"]) {
+        let [group] = texts(&rule["apiGroups"]).try_into().unwrap();
+        for resource in texts(&rule["resources"]) {
+            granted.extend(texts(&rule["verbs"]).iter().map(|verb| format!("{verb} {resource}.{group}")));
+        }
+    }
+    granted
+}
+
+/// What the program says that it needs in super: for the config's pairs, and for one more of each profile and of none.
+fn needed(mut config: Value) -> Vec<Permission> {
+    let sandbox = Sandbox::new().unwrap();
+    let kubeconfig = |name: &str| {
+        let kubeconfig = json!({
+            "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+            "clusters": [{"name": "c", "cluster": {"server": format!("https://{name}.invalid")}}],
+        });
+        json!(sandbox.write(name, kubeconfig.to_string()).unwrap())
+    };
+    let profiles = config["profiles"].as_object().into_iter().flatten();
+    let mut pairs: Vec<_> = profiles.map(|(name, _)| json!({"name": name, "profile": name})).collect();
+    pairs.extend(elements(&config["pairs"]).iter().cloned().chain([json!({"name": "plain"})]));
+    for pair in &mut pairs {
+        pair["tenant"] = json!({"kubeconfig": kubeconfig(pair["name"].as_str().unwrap()), "address": "192.0.2.1"});
+    }
+    (config["pairs"], config["supers"]["main"]["kubeconfig"]) = (json!(pairs), kubeconfig("super"));
+    let config = Config::load(&sandbox.write("sublet.yaml", config.to_string()).unwrap()).unwrap();
+    let syncing = config.pairs.iter().flat_map(|pair| pair_permissions(pair, &config.supers[0], Side::Super));
+    syncing.chain(config.gateway.iter().flat_map(|_| gateway_permissions(Side::Super))).collect()
+}
+
+#[test]
+fn the_roles_grant_exactly_what_the_config_needs() {
+    let off = |kinds: &str| json!({"kinds": {"disabled": kinds.split(' ').collect::<Vec<_>>()}});
+    let short = off("crd ep endpointslice ingressclass ing netpol pvc pdb pc runtimeclass svc sc ev");
+    let configs = [
+        json!({}),
+        json!({"defaults": short}),
+        json!({"defaults": off("Service Ingress NetworkPolicy PersistentVolumeClaim PodDisruptionBudget")}),
+        json!({"defaults": off("CustomResourceDefinition Endpoints IngressClass PriorityClass StorageClass")}),
+        json!({"defaults": off("ingresses.v1.networking.k8s.io endpointslices.discovery")}),
+        json!({"defaults": short, "profiles": {"web": off("pvc sc"), "light": {"weight": 1}}}),
+        json!({"defaults": short, "profiles": {"walled": {"network": {}}}}),
+        json!({"defaults": short, "profiles": {"open": {"network": {"isolate": false}}}}),
+        json!({"defaults": short, "pairs": [{"name": "own", "kinds": {"onlyUsed": true}}]}),
+    ];
+    let trimmed = json!({"gateway": {"enabled": false}, "dns": {"enabled": false}, "rbac": {"adoptVolumes": true}});
+    for values in configs.map(|config| json!({"config": config})).into_iter().chain([trimmed]) {
+        let objects = render(&values);
+        let mut needed = needed(config(&objects, "sublet"));
+        if values["rbac"]["adoptVolumes"] == true {
+            needed.extend(recovery_permissions(Side::Super));
+        }
+        let spelled = |p: Permission| p.verbs.into_iter().map(move |verb| format!("{verb} {}.{}", p.resource, p.group));
+        let needed: BTreeSet<_> = needed.into_iter().flat_map(spelled).collect();
+        let granted = granted(find(&objects, "ClusterRole", "sublet-system:sublet"));
+        assert_eq!((&needed - &granted, &granted - &needed), Default::default(), "missing and spare for {values}");
+    }
+    let documented: Vec<Value> = serde_saphyr::from_multiple(&read("deploy/rbac/dns.yaml")).unwrap();
+    assert_eq!(granted(find(&render(&json!({})), "ClusterRole", "sublet-system:sublet-dns")), granted(&documented[0]));
+}
+
+#[test]
+fn bad_values_are_refused_by_name() {
+    let helm = Helm::offline(NAMESPACE).unwrap();
+    for (release, chart, values, named) in [
+        ("sublet", "sublet", json!({"replica": 2}), "'replica' not allowed"),
+        ("sublet", "sublet", json!({"dns": {"replicas": "two"}}), "/dns/replicas"),
+        ("sublet", "sublet", json!({"config": {"listen": "0.0.0.0:9090"}}), "/config/listen"),
+        ("sublet", "sublet", json!({"discovery": {"namespaces": [""]}}), "/discovery/namespaces/0"),
+        ("sublet", "sublet", json!({"secrets": ["a/../b"]}), "/secrets/0"),
+        ("acme", "tenant", json!({"kubernetes": {"serviceRange": "10.96.0.0"}}), "/kubernetes/serviceRange"),
+        ("acme", "tenant", json!({"service": {"hosts": ["acme.example:443"]}}), "/service/hosts/0"),
+        ("acme", "tenant", json!({"apiServer": {"flags": ["v=2"]}}), "/apiServer/flags/0"),
+        ("1st", "tenant", json!({}), "the first a letter"),
+        (&"a".repeat(50), "tenant", json!({}), "at most 49"),
+    ] {
+        let said = helm.render(release, chart, &values).unwrap_err().to_string();
+        assert!(said.contains(named), "{values}: {said}");
+    }
+}
+
+#[test]
+fn monitoring_objects_are_optional_and_carry_the_tested_files() {
+    assert!(!json!(render(&json!({}))).to_string().contains("monitoring.coreos.com"));
+    let all = json!({"serviceMonitor": true, "rules": true, "dashboard": true, "labels": {"release": "metrics"}});
+    let objects = render(&json!({"monitoring": all}));
+    let rules: Value = serde_saphyr::from_str(&read("deploy/charts/sublet/monitoring/alerts.yaml")).unwrap();
+    assert_eq!(find(&objects, "PrometheusRule", "sublet")["spec"], rules);
+    let dashboard = find(&objects, "ConfigMap", "sublet-dashboard")["data"]["sublet.json"].as_str().unwrap();
+    assert_eq!(dashboard.trim(), read("deploy/charts/sublet/monitoring/dashboard.json").trim());
+
+    let monitor = find(&objects, "ServiceMonitor", "sublet");
+    assert_eq!(monitor["metadata"]["labels"]["release"], "metrics");
+    let wanted = monitor["spec"]["selector"]["matchLabels"].as_object().unwrap();
+    let scraped = objects.iter().filter(|object| {
+        object["kind"] == "Service"
+            && wanted.iter().all(|(key, value)| object["metadata"]["labels"][key] == *value)
+            && elements(&object["spec"]["ports"]).iter().any(|p| p["name"] == monitor["spec"]["endpoints"][0]["port"])
+    });
+    assert_eq!(scraped.map(name_of).collect::<BTreeSet<_>>(), ["sublet", "sublet-dns"].into());
+}
+
+/// Runs `sublet check` outside the cluster, on an installed release's config and with its service account.
+fn check(plane: &Plane, name: &str) {
+    let (sandbox, objects) = (Sandbox::new().unwrap(), plane.api.list(&format!("{NAMESPACE}/configmaps")).unwrap());
+    let text = objects.iter().find(|map| name_of(map) == name).unwrap()["data"]["sublet.yaml"].as_str().unwrap();
+    let mut config: Value = serde_saphyr::from_str(text).unwrap();
+    let mut kubeconfig: Value = serde_json::from_str(&plane.sublet_kubeconfig(plane.server())).unwrap();
+    let token = plane.kubectl(&["create", "token", name, "--namespace", NAMESPACE]).unwrap();
+    kubeconfig["users"][0]["user"]["token"] = json!(token.trim());
+    config["supers"]["main"]["kubeconfig"] = json!(sandbox.write("kubeconfig", kubeconfig.to_string()).unwrap());
+    sandbox.write("sublet.yaml", config.to_string()).unwrap();
+    eventually("sublet check", || {
+        let output = sublet(&sandbox.path(""), &["check", "--config=sublet.yaml"]);
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+        Ok(())
+    });
+}
+
+#[test]
+fn both_charts_install_under_restricted_pod_security_and_an_upgrade_keeps_a_tenants_keys() {
+    let plane = Plane::super_cluster(Options::default()).unwrap();
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    plane.api.create("/namespaces", &json!({"metadata": {"name": NAMESPACE, "labels": labels}})).unwrap();
+    let helm = Helm::on(&plane, NAMESPACE).unwrap();
+    helm.install("sublet", "sublet", &json!({})).unwrap();
+    check(&plane, "sublet");
+    helm.install("acme", "tenant", &json!({})).unwrap();
+    eventually("every pod to be admitted", || same(&plane.api.list(&format!("{NAMESPACE}/pods"))?.len(), &4));
+
+    let secret = |name: &str| plane.api.get(&format!("{NAMESPACE}/secrets/acme-{name}")).unwrap();
+    let (keys, access) = (secret("keys"), secret("sublet"));
+    let placed = json!({"nodeSelector": {"pool": "1"}, "tolerations": [{"operator": "Exists"}]});
+    let mut values = placed.clone();
+    (values["profile"], values["paused"]) = (json!("1"), json!(true));
+    values["service"] = json!({"type": "NodePort", "hosts": ["2001:db8::1", "192.0.2.1", "acme.example"]});
+    helm.install("acme", "tenant", &values).unwrap();
+    for kept in ["ca.key", "front-ca.key", "signer.key", "tokens.csv"] {
+        assert!(keys["data"][kept].is_string() && secret("keys")["data"][kept] == keys["data"][kept], "{kept}");
+    }
+    assert!(secret("keys")["data"]["server.crt"] != keys["data"]["server.crt"]);
+    assert!(secret("sublet")["data"] == access["data"]);
+    let labels = secret("sublet")["metadata"]["labels"].take();
+    assert_eq!(
+        ["pair", "profile", "paused"].map(|key| &labels[format!("tenancy.x-k8s.io/{key}")]),
+        ["acme", "1", "true"]
+    );
+    let admin = BASE64_STANDARD.decode(secret("admin")["data"]["kubeconfig"].as_str().unwrap()).unwrap();
+    let admin: Value = serde_saphyr::from_slice(&admin).unwrap();
+    assert_eq!(admin["clusters"][0]["cluster"]["server"], "https://[2001:db8::1]");
+
+    // A second release beside the first, with the longest name, and most values unlike their defaults.
+    let (release, mut values) = ("r".repeat(53), placed);
+    values["config"] = json!({"patrol": {"period": "5m"}, "supers": {"main": {"qps": 50}}});
+    values["gateway"] = json!({"address": "gateway.example:443", "service": {"type": "LoadBalancer"}});
+    values["dns"] = json!({"replicas": 3, "upstreams": ["192.0.2.53"]});
+    values["rbac"] = json!({"extraRules": [{"apiGroups": ["example.com"], "resources": ["things"], "verbs": ["get"]}]});
+    (values["ipv6"], values["secrets"]) = (json!(true), json!(["acme-sublet"]));
+    (values["podLabels"], values["podAnnotations"]) = (json!({"team": "1"}), json!({"note": "true"}));
+    helm.install(&release, "sublet", &values).unwrap();
+    check(&plane, &format!("sublet-{}", &release[..48]));
+}

@@ -1,0 +1,142 @@
+//! The manual's first steps: the image, both charts, and a tenant's pod.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use sublet_lab::{Helm, Image, Sandbox, output_of, program};
+
+use super::*;
+
+const TENANT: &str = "initech";
+const HOME: &str = "sublet-chart";
+
+/// In place of the stock images, which cannot be pulled here. Returns their names.
+fn import_control_plane(helm: &Helm) -> Vec<String> {
+    let objects = helm.render(TENANT, "tenant", &json!({})).unwrap();
+    let pod = &objects.iter().find(|object| object["kind"] == "StatefulSet").unwrap()["spec"]["template"]["spec"];
+    let stand_in = |container: &Value| {
+        let image = container["image"].as_str().unwrap();
+        import(image, &program(container["command"][0].as_str().unwrap()).unwrap());
+        image.to_owned()
+    };
+    elements(&pod["initContainers"]).iter().chain(elements(&pod["containers"])).map(stand_in).collect()
+}
+
+/// The tenant's administrator, who calls its Service.
+struct Admin(Sandbox);
+
+impl Admin {
+    fn new(super_: &Api) -> Self {
+        let secret = super_.get(&format!("tenants/secrets/{TENANT}-admin")).unwrap();
+        let sandbox = Sandbox::new().unwrap();
+        let kubeconfig = BASE64_STANDARD.decode(secret["data"]["kubeconfig"].as_str().unwrap()).unwrap();
+        let service = super_.get(&format!("tenants/services/{TENANT}")).unwrap();
+        let mut kubeconfig: Value = serde_saphyr::from_slice(&kubeconfig).unwrap();
+        let cluster = &mut kubeconfig["clusters"][0]["cluster"];
+        cluster["server"] = json!(format!("https://{}", service["spec"]["clusterIP"].as_str().unwrap()));
+        cluster["tls-server-name"] = json!("127.0.0.1");
+        sandbox.write("kubeconfig", kubeconfig.to_string()).unwrap();
+        Self(sandbox)
+    }
+
+    fn kubectl(&self, args: &[&str]) -> Result<String> {
+        let mut kubectl = Command::new(program("kubectl")?);
+        kubectl.env("KUBECONFIG", self.0.path("kubeconfig")).env("KUBECACHEDIR", self.0.path("cache"));
+        Ok(output_of(kubectl.args(args))?.trim().into())
+    }
+
+    fn shell(&self, script: &str) -> Result<String> {
+        self.kubectl(&["exec", "deployment/web", "--", "timeout", "20", "sh", "-c", script])
+    }
+}
+
+/// Shows what the charts' pods are doing if the test fails.
+struct Witness;
+
+impl Drop for Witness {
+    fn drop(&mut self) {
+        for namespace in [HOME, "tenants"].into_iter().filter(|_| thread::panicking()) {
+            let logs = ["logs", "--selector=app.kubernetes.io/name", "--all-containers", "--prefix", "--ignore-errors"];
+            for args in [&["get", "pods,events"][..], &logs] {
+                let said = BED.super_.kubectl(&[args, &["--namespace", namespace]].concat());
+                eprintln!("{}", said.unwrap_or_else(|error| error.to_string()));
+            }
+        }
+    }
+}
+
+fn is_rolled_out(namespace: &str, workload: &str) {
+    BED.super_.kubectl(&["rollout", "status", "--timeout=3m", "--namespace", namespace, workload]).unwrap();
+}
+
+fn in_sublets_pod(command: &[&str]) -> Result<String> {
+    let exec = ["exec", "--namespace", HOME, "deployment/sublet", "--", "sublet"];
+    BED.super_.kubectl(&[&exec, command, &["--config=/config/sublet.yaml"]].concat())
+}
+
+#[test]
+fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrade() {
+    if Enclosure::entrance().is_none() {
+        return report(thread::current().name().unwrap());
+    }
+    let (super_, node, _witness) = (&BED.super_, BED.real_node.as_ref().unwrap(), Witness);
+    let [sublet, tenants] = [HOME, "tenants"].map(|namespace| Helm::on(super_, namespace).unwrap());
+    node.start_cluster_dns(super_).unwrap();
+    node.load(Image::SUBLET, &Image::of_sublet(Path::new(env!("CARGO_BIN_EXE_sublet"))).unwrap()).unwrap();
+    let kubectl_image = import_control_plane(&tenants).into_iter().find(|image| image.contains("kubectl")).unwrap();
+
+    tenants.install(TENANT, "tenant", &json!({})).unwrap();
+    let secret = super_.api.get(&format!("tenants/secrets/{TENANT}-sublet")).unwrap();
+    super_.api.create("/namespaces", &json!({"metadata": {"name": HOME}})).unwrap();
+    super_.api.create(&format!("{HOME}/secrets"), &json!({"metadata": {"name": "t"}, "data": secret["data"]})).unwrap();
+    let mut values = json!({
+        "replicas": 1, "discovery": {"enabled": false}, "secrets": ["t"],
+        "config": {"pairs": [{"name": TENANT, "tenant": {"kubeconfig": "/secrets/t/value"}}]},
+    });
+    sublet.install("sublet", "sublet", &values).unwrap();
+    is_rolled_out("tenants", &format!("statefulset/{TENANT}"));
+
+    let admin = Admin::new(&super_.api);
+    let serve = "echo started; echo hello >/tmp/index.html; trap exit TERM; httpd -f -h /tmp & wait";
+    let image = format!("--image={kubectl_image}");
+    eventually("the tenant", || admin.kubectl(&["get", "serviceaccount", "default"]));
+    admin.kubectl(&["create", "deployment", "web", &image, "--port=80", "--", "sh", "-c", serve]).unwrap();
+    admin.kubectl(&["expose", "deployment", "web"]).unwrap();
+    let works = || {
+        same(&*admin.kubectl(&["logs", "deployment/web"])?, "started")?;
+        same(&*admin.shell("wget -qO- web")?, "hello")
+    };
+    eventually("logs, exec and DNS", works);
+    for server in ["", "--server=https://kubernetes.default.svc"] {
+        let account = "/var/run/secrets/kubernetes.io/serviceaccount";
+        let own = format!("--certificate-authority={account}/ca.crt --token=$(cat {account}/token)");
+        let said = admin.shell(&format!("kubectl auth whoami {server} {}", if server.is_empty() { "" } else { &own }));
+        ensure_contains(&said.unwrap(), "system:serviceaccount:default:default").unwrap();
+    }
+    eventually("resource metrics", || ensure_contains(&admin.kubectl(&["top", "pods"])?, "web-"));
+    eventually("sublet check", || ensure_contains(&in_sublets_pod(&["check"])?, &format!("pair {TENANT}: ok")));
+
+    // Every pod of both charts is replaced. The tenant keeps its data, and its pod runs on.
+    let identity = ["get", "pods", "-o=jsonpath={..metadata.uid} {..containerID}"];
+    let before = admin.kubectl(&identity).unwrap();
+    values["log"] = json!({"format": "json"});
+    sublet.install("sublet", "sublet", &values).unwrap();
+    let rule = json!({"apiGroups": ["example.com"], "resources": ["things"], "verbs": ["get"]});
+    tenants.install(TENANT, "tenant", &json!({"subletRules": [rule]})).unwrap();
+    is_rolled_out("tenants", &format!("statefulset/{TENANT}"));
+    is_rolled_out(HOME, "deployment/sublet");
+    is_rolled_out(HOME, "deployment/sublet-dns");
+    let allowed = || admin.kubectl(&["auth", "can-i", "--list", "--as=sublet"]);
+    eventually("the new rule", || ensure_contains(&allowed()?, "things.example.com"));
+    admin.kubectl(&["create", "configmap", "later"]).unwrap();
+    let copy = format!("{}/configmaps/later", PairKey::of(TENANT).namespace("default"));
+    eventually("syncing to go on", || super_.api.get(&copy));
+    eventually("logs, exec and DNS again", works);
+    assert_eq!(admin.kubectl(&identity).unwrap(), before);
+
+    tenants.run(&["uninstall", TENANT]).unwrap();
+    eventually("the purge", || in_sublets_pod(&["purge", TENANT, "--yes"]));
+    let pods = format!("{}/pods", PairKey::of(TENANT).namespace("default"));
+    settles("its pod to go", || same(&super_.api.list(&pods)?.len(), &0));
+    sublet.run(&["uninstall", "sublet"]).unwrap();
+    let left = super_.api.list(&format!("{HOME}/services")).unwrap();
+    assert_eq!(left.iter().map(name_of).collect::<Vec<_>>(), ["sublet-dns"]);
+}
