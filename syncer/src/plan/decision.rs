@@ -222,6 +222,7 @@ impl Step {
                 format!("{verb} in {}: {why}", if *side == Side::Super { "super" } else { "the tenant" })
             }
             Action::IssueTokens(_) => format!("issue tokens: {why}"),
+            Action::Wait(Some(item)) if self.why.is_empty() => format!("wait for {item}"),
             Action::Confirm(_) | Action::Wait(_) => format!("wait for {why}"),
             Action::Refuse | Action::Hold => format!("none: {why}"),
         }

@@ -21,7 +21,7 @@ use crate::{
         json::{at, set, take},
         lifecycle, marks, merge,
     },
-    resources::{CLAIMS, NAMESPACES, PODS, SERVICES},
+    resources::{CLAIMS, NAMESPACES, SERVICES},
 };
 
 const MAKE_NAMESPACE: u8 = 0;
@@ -183,9 +183,9 @@ fn resume(plan: &mut Plan, inventory: &Inventory<'_>, tenant: &Tenant, records: 
         let write = identity::annotate(copy, &json!({marks::UID: records.tenant, identity::PURGING: null}));
         plan.order(RECORD_IN_SUPER, Side::Super, Some(write), "record this tenant as the pair's");
     }
-    let pods = inventory.copies(&PODS).count();
-    plan.notes.push(format!(
-        "Syncing then resumes. Copies that have no original are deleted, of the {pods} pods' copies too. \
+    plan.notes.push(
+        "Syncing then resumes. Copies that have no original are deleted, running pods' too. \
          So are the tenant's started pods that have no copy, and their controllers replace them."
-    ));
+            .into(),
+    );
 }

@@ -120,7 +120,8 @@ impl Kind for Claims {
         match stage {
             Stage::Blocked => lifecycle::blocked(case).into(),
             Stage::Stale { copy, uid } => {
-                lifecycle::hold(case, copy, uid, "its original went without Sublet deleting the volume").into()
+                lifecycle::hold(case, copy, uid, "its original vanished, was replaced, or left a volume set to Retain")
+                    .into()
             }
             Stage::Missing(claim) if !claim.terminating => create(case, claim).found(Finding::Missing).into(),
             _ => Decision::default(),
