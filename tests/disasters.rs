@@ -166,7 +166,7 @@ fn after_super_is_rebuilt_adopt_resumes_and_a_bound_claim_gets_no_empty_volume()
     space.super_ = rebuilt.plane.api.clone();
     rig.sandbox.write("super.kubeconfig", rebuilt.plane.sublet_kubeconfig(rebuilt.plane.server())).unwrap();
     rig.launch(&[]);
-    settles("the hold", || rig.is_in_state("held").and(space.is_ready("db")));
+    settles("the hold", || rig.is_in_state("held").and(space.original("pods/db")));
     rig.succeeds(&["adopt", &rig.name, "--yes"]);
     let said = settles("copies of all but the claim and the pod that has run", || {
         space.is_synced("secrets/key").and(gone(&space.tenant, &space.up("pods/db")))?;
