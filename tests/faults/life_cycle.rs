@@ -12,6 +12,7 @@ use super::{
 use crate::harness::*;
 
 const NAME: &str = "sample-0";
+const MAX_KILLS_A_STAGE: usize = 100;
 
 /// Lets each process make one write, and kills it for that.
 #[derive(Default)]
@@ -97,16 +98,21 @@ fn state(space: &Space) -> Result<Value> {
     Ok(state.into())
 }
 
+/// Starts `sublet` again if it was killed, and says whether it was.
+type Tend<'a> = &'a mut dyn FnMut() -> bool;
+
+/// Like `eventually`, but the deadline is for each process, as a stage takes many.
+fn across_kills(what: &str, tend: Tend<'_>, mut check: impl FnMut() -> Result<()>) {
+    let mut is_done = || if tend() { Ok(false) } else { check().map(|()| true) };
+    assert!((0..MAX_KILLS_A_STAGE).any(|_| eventually(what, &mut is_done)), "{what}: sublet never stops writing");
+}
+
 /// Calls `rest` after each stage. `tend` is called whenever the tenant waits.
-fn live(space: &Space, tend: &mut dyn FnMut(), mut rest: impl FnMut(&str, &mut dyn FnMut())) {
+fn live(space: &Space, tend: Tend<'_>, mut rest: impl FnMut(&str, Tend<'_>)) {
     let namespace = format!("/namespaces/{}", space.name);
-    let create = |tend: &mut dyn FnMut()| {
+    let create = |tend: Tend<'_>| {
         for sample in &SAMPLES {
-            let created = eventually("its name to be free", || {
-                tend();
-                sample.create(&space.tenant, &space.name, NAME)
-            });
-            assert_eq!(name_of(&created), NAME);
+            across_kills("its name to be free", tend, || sample.create(&space.tenant, &space.name, NAME).map(drop));
         }
     };
     space.tenant.create("/namespaces", &json!({"metadata": {"name": space.name}})).unwrap();
@@ -133,7 +139,7 @@ fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharm
     let mut rig = super::samples::rig("1h");
     let [calm, stormy] = ["calm", "stormy"].map(|name| rig.space_to_be(name));
     let mut expected = Vec::new();
-    live(&calm, &mut || {}, |stage, _| expected.push(settles(stage, || state(&calm))));
+    live(&calm, &mut || false, |stage, _| expected.push(settles(stage, || state(&calm))));
 
     rig.stop();
     let (trap, pods) = (Trap::default(), record(&stormy.tenant, &stormy.up("pods")));
@@ -142,6 +148,7 @@ fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharm
     let mut tend = || trap.revive(&mut rig, || executioner.lock().unwrap().is_spent = false);
     live(&stormy, &mut tend, |stage, tend| {
         let expected = expected.next().unwrap();
+        across_kills(stage, tend, || same(&state(&stormy)?, &expected));
         settles(stage, || {
             tend();
             same(&state(&stormy)?, &expected)

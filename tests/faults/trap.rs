@@ -31,15 +31,17 @@ impl Trap {
         true
     }
 
-    /// Starts `sublet` if it is not running. `before` runs first, while nothing can be killed.
-    pub(super) fn revive(&self, rig: &mut Rig, before: impl FnOnce()) {
+    /// Starts `sublet` if it is not running, and says whether it did. `before` runs first, while nothing can be killed.
+    pub(super) fn revive(&self, rig: &mut Rig, before: impl FnOnce()) -> bool {
         let mut victim = self.0.lock().unwrap();
-        if victim.is_none() {
-            rig.assert_no_panic();
-            before();
-            rig.launch(&[]);
-            *victim = Some(rig.sublet().pid());
+        if victim.is_some() {
+            return false;
         }
+        rig.assert_no_panic();
+        before();
+        rig.launch(&[]);
+        *victim = Some(rig.sublet().pid());
+        true
     }
 
     /// Leaves `sublet` running, out of the trap's reach.
