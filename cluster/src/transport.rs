@@ -107,6 +107,8 @@ fn open(config: &kube::Config, http2: bool) -> Result<Lane, BoxError> {
     let client = legacy::Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
+        // An API server that refuses an upgrade closes the connection without saying so, which fails its next request.
+        .pool_max_idle_per_host(if http2 { usize::MAX } else { 0 })
         .http2_keep_alive_interval(PING_AFTER)
         .http2_keep_alive_timeout(PING_DEADLINE)
         .build(if http2 { tls.enable_http2().wrap_connector(tcp) } else { tls.wrap_connector(tcp) });

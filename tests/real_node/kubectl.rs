@@ -92,8 +92,11 @@ fn exec_carries_input_a_terminal_and_the_exit_code_and_cp_goes_both_ways() {
         let (code, stream) = home.websocket(server, &format!("/api/v1/namespaces/exec/pods/web/exec?{query}"));
         assert!(code == 101 && stream.contains(home.tenant) && stream.contains("Success"), "{stream}");
 
-        let (code, refusal) = home.websocket(&BED.gateway, "/exec/exec/web/app?command=id");
-        assert!(code == 400 && refusal.contains("at least 1 of stdin, stdout, stderr"), "{refusal}");
+        // A kubelet's refusal comes through, and spoils no request after it.
+        for _ in 0..10 {
+            let (code, refusal) = home.websocket(&BED.gateway, "/exec/exec/web/app?command=id");
+            assert!(code == 400 && refusal.contains("at least 1 of stdin, stdout, stderr"), "{refusal}");
+        }
 
         let kubectl = home.command(&[]);
         let in_terminal =
