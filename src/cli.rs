@@ -1,6 +1,6 @@
 use std::{net::SocketAddr, path::PathBuf};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, error::ErrorKind};
 use sublet_gateway::dns::Domain;
 use sublet_syncer::Target;
 use tracing::level_filters::LevelFilter;
@@ -25,7 +25,38 @@ pub(crate) enum Command {
     Run {
         #[command(flatten)]
         file: ConfigFile,
+        /// This replica's name on the Leases. No two that run may share one [default: a random one]
+        #[arg(long, env = "SUBLET_IDENTITY", value_name = "NAME")]
+        identity: Option<String>,
+        /// Where other replicas reach this one's routes [default: `listen`, if that names an address]
+        #[arg(long, env = "SUBLET_ADVERTISE", value_name = "HOST:PORT")]
+        advertise: Option<String>,
     },
+    /// Show each pair's state, counts and backlog, and its dropped, waiting and held objects.
+    Status {
+        /// The routes of any replica.
+        #[arg(long, default_value = "http://127.0.0.1:8080", value_name = "URL")]
+        server: String,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Show where an object's copy is, how it differs, and what it waits for.
+    Explain {
+        /// The pair's name or key.
+        pair: String,
+        /// The original or its copy, such as pod/web.
+        #[arg(value_name = "KIND/NAME")]
+        object: String,
+        /// Its namespace, in the tenant or in super.
+        #[arg(short, long, default_value = "default", value_name = "NS")]
+        namespace: String,
+        #[command(flatten)]
+        file: ConfigFile,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Print the completions for a shell.
+    Completions { shell: clap_complete::Shell },
     /// Serve cluster DNS to all tenants' pods until SIGTERM.
     Dns(DnsArgs),
     /// Validate the config, and check reachability and permissions.
@@ -35,6 +66,8 @@ pub(crate) enum Command {
         /// Only validate the file.
         #[arg(long)]
         offline: bool,
+        #[command(flatten)]
+        output: Output,
     },
     /// Patrol once, and show every finding and its repair.
     Patrol {
@@ -43,9 +76,8 @@ pub(crate) enum Command {
         /// Show the repairs, and write nothing.
         #[arg(long)]
         dry_run: bool,
-        /// How to print the report.
-        #[arg(short, long, default_value = "text", value_name = "FORMAT")]
-        output: Format,
+        #[command(flatten)]
+        output: Output,
     },
     /// Give held copies to the originals of the same name, and recreate a held claim's missing original.
     Adopt {
@@ -105,6 +137,17 @@ pub(crate) struct ConfigFile {
     /// The config file.
     #[arg(long, value_name = "FILE")]
     pub config: PathBuf,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Output {
+    /// How to print the result.
+    #[arg(short, long, default_value = "text", value_name = "FORMAT")]
+    pub output: Format,
+}
+
+pub(crate) fn bad_usage(message: &str) -> ! {
+    Cli::command().error(ErrorKind::InvalidValue, message).exit()
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod dns;
 mod logging;
+mod progress;
 mod recovery;
 mod report;
 mod routes;

@@ -3,17 +3,14 @@
 use std::io::{Write, stdin, stdout};
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, error::ErrorKind};
-use sublet_config::Config;
 use sublet_fleet::{configured_site, former_site};
 use sublet_patroller::recover;
 use sublet_syncer::{Keep, Target, Task};
 
-use crate::cli::{Cli, Scope};
-
-fn bad_usage(message: &str) -> ! {
-    Cli::command().error(ErrorKind::InvalidValue, message).exit()
-}
+use crate::{
+    cli::{Scope, bad_usage},
+    commands::load,
+};
 
 fn target(scope: &Scope) -> Option<Target> {
     scope.object.clone().map(|target| target.in_namespace(scope.namespace.as_deref().unwrap_or("default")))
@@ -33,7 +30,7 @@ pub(crate) async fn purge(scope: &Scope, keep: Keep) -> Result<bool> {
 }
 
 async fn perform(scope: &Scope, task: &Task) -> Result<bool> {
-    let (config, pair, mut out) = (Config::load(&scope.file.config)?, &scope.pair, stdout());
+    let (config, pair, mut out) = (load(&scope.file).await?, &scope.pair, stdout());
     let site = match (configured_site(&config, pair), task) {
         (Some(site), _) => site,
         (None, Task::PurgePair(_)) => former_site(&config, pair)

@@ -3,21 +3,88 @@
 use std::io::{Result, Write};
 
 use sublet_cluster::Printable;
-use sublet_fleet::Checked;
+use sublet_config::Config;
+use sublet_fleet::{Checked, Status};
 use sublet_patroller::Report;
-use sublet_syncer::Unpaired;
+use sublet_syncer::{Difference, Explanation, PairStatus, Unpaired};
 use tabwriter::TabWriter;
 
-pub(crate) fn count(number: usize, noun: &str) -> String {
+fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-pub(crate) fn checks(out: &mut impl Write, checked: &[Checked]) -> Result<()> {
-    for Checked { subject, problems } in checked {
+pub(crate) fn checks(out: &mut impl Write, config: &Config, checked: &[Checked]) -> Result<()> {
+    writeln!(out, "config: ok ({} and {})", count(config.supers.len(), "super"), count(config.pairs.len(), "pair"))?;
+    for Checked { subject, problems, warnings, .. } in checked {
         writeln!(out, "{subject}: {}", if problems.is_empty() { "ok" } else { "failed" })?;
         problems.iter().try_for_each(|problem| writeln!(out, "  {problem}"))?;
+        warnings.iter().try_for_each(|warning| writeln!(out, "  warning: {warning}"))?;
     }
     Ok(())
+}
+
+fn object(namespace: &str, name: &str) -> String {
+    Printable([namespace, name].join("/").trim_start_matches('/')).to_string()
+}
+
+pub(crate) fn status(out: &mut impl Write, status: &Status) -> Result<()> {
+    let mut table = TabWriter::new(&mut *out);
+    writeln!(table, "PAIR\tSTATE\tREPLICA\tPODS\tOBJECTS\tBACKLOG\tWAITING\tDROPPED\tHELD")?;
+    for pair in &status.pairs {
+        let (name, state, replica) =
+            (Printable(&pair.pair), Printable(&pair.state), Printable(pair.replica.as_deref().unwrap_or("-")));
+        let (pods, objects) = (pair.objects.get("Pod").unwrap_or(&0), pair.objects.values().sum::<usize>());
+        let PairStatus { backlog, waiting_count, dropped_count, held_count, .. } = pair;
+        writeln!(
+            table,
+            "{name}\t{state}\t{replica}\t{pods}\t{objects}\t{backlog}\t{waiting_count}\t{dropped_count}\t{held_count}"
+        )?;
+    }
+    for pair in &status.pairs {
+        let lists = [("held", &pair.held), ("dropped", &pair.dropped), ("waiting", &pair.waiting)];
+        if pair.reason.is_some() || lists.iter().any(|(_, list)| !list.is_empty()) {
+            writeln!(
+                table,
+                "{}",
+                format!("\npair {}: {}", Printable(&pair.pair), Printable(pair.reason.as_deref().unwrap_or_default()))
+                    .trim_end()
+            )?;
+        }
+        for (state, stuck) in lists.iter().flat_map(|(state, list)| list.iter().map(move |stuck| (state, stuck))) {
+            writeln!(
+                table,
+                "  {state}\t{}\t{}\t{}",
+                Printable(&stuck.kind),
+                object(&stuck.namespace, &stuck.name),
+                Printable(&stuck.reason)
+            )?;
+        }
+    }
+    table.flush()?;
+    status
+        .config_error
+        .iter()
+        .try_for_each(|error| writeln!(out, "The config is broken, and the old one runs: {}", Printable(error)))?;
+    status.discovery_errors.iter().try_for_each(|error| writeln!(out, "Not discovered: {}", Printable(error)))?;
+    patrols(out, &[], &status.unpaired)
+}
+
+pub(crate) fn explanation(out: &mut impl Write, first: &Explanation) -> Result<()> {
+    let mut table = TabWriter::new(out);
+    for (depth, it) in std::iter::successors(Some(first), |effect| effect.cause.as_deref()).enumerate() {
+        let lead = if depth == 0 { "" } else { "\nThat is, " };
+        writeln!(table, "{lead}{} {}: {}", it.kind, object(&it.original.namespace, &it.original.name), it.state)?;
+        for (side, place) in [("tenant", &it.original), ("super", &it.copy)] {
+            let uid = place.uid.as_deref().map_or("does not exist".into(), |uid| format!("UID {}", Printable(uid)));
+            writeln!(table, "  {side}\t{} ({uid})", object(&place.namespace, &place.name))?;
+        }
+        it.reasons.iter().try_for_each(|reason| writeln!(table, "  why\t{reason}"))?;
+        for Difference { side, path, has, wants, .. } in &it.diff {
+            writeln!(table, "  diff\t{}", Printable(&format!("{path} in {side}: {has} -> {wants}")))?;
+        }
+        it.reports.iter().try_for_each(|report| writeln!(table, "  copy\t{report}"))?;
+    }
+    table.flush()
 }
 
 pub(crate) fn patrols(out: &mut impl Write, reports: &[Report], unpaired: &[Unpaired]) -> Result<()> {
@@ -32,9 +99,8 @@ pub(crate) fn patrols(out: &mut impl Write, reports: &[Report], unpaired: &[Unpa
             writeln!(table, "  FINDING\tKIND\tOBJECT\tREPAIR\tRESULT")?;
         }
         for line in &report.findings {
-            let object = [line.namespace.as_str(), &line.name].join("/");
             let result = line.problem.as_deref().unwrap_or(if line.repaired { "done" } else { "not tried" });
-            let (finding, object) = (line.finding.as_str(), Printable(object.trim_start_matches('/')));
+            let (finding, object) = (line.finding.as_str(), object(&line.namespace, &line.name));
             writeln!(table, "  {finding}\t{}\t{object}\t{}\t{result}", line.kind, line.repair)?;
         }
         table.flush()?;

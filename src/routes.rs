@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::State,
+    extract::{RawQuery, State},
     http::{StatusCode, header},
     response::IntoResponse,
     routing::get,
@@ -16,6 +16,7 @@ pub(crate) fn router(fleet: Arc<Fleet>) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
+        .route("/status", get(status))
         .with_state(fleet)
 }
 
@@ -32,4 +33,10 @@ async fn metrics(State(fleet): State<Arc<Fleet>>) -> impl IntoResponse {
         .metrics()
         .map(|text| ([(header::CONTENT_TYPE, OPEN_METRICS)], text))
         .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+}
+
+/// With `?local`, no other replica is asked.
+async fn status(State(fleet): State<Arc<Fleet>>, RawQuery(query): RawQuery) -> impl IntoResponse {
+    let json = serde_json::to_string(&fleet.status(query.as_deref() != Some("local")).await);
+    json.map(|json| ([(header::CONTENT_TYPE, "application/json")], json)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
 }

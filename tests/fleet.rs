@@ -48,7 +48,8 @@ fn each_server_gets_one_http2_connection_for_all_its_watches() {
     let open =
         std::fs::read_dir(format!("{process}/fd")).unwrap().filter_map(|fd| std::fs::read_link(fd.ok()?.path()).ok());
     let open: Vec<_> = open.map(|target| target.display().to_string()).collect();
-    for plane in [&SHARED.tenant, &SUPER.plane] {
+    // The Leases have one of their own.
+    for (plane, connections) in [(&SHARED.tenant, 1), (&SUPER.plane, 2)] {
         let port: u16 = plane.server().rsplit(':').next().unwrap().parse().unwrap();
         settles("one connection", || {
             let table = std::fs::read_to_string(format!("{process}/net/tcp"))?;
@@ -56,7 +57,7 @@ fn each_server_gets_one_http2_connection_for_all_its_watches() {
             let to_server = rows.filter(|row| {
                 row[2].ends_with(&format!(":{port:04X}")) && open.contains(&format!("socket:[{}]", row[9]))
             });
-            same(&to_server.map(|row| row[9].to_owned()).collect::<std::collections::HashSet<_>>().len(), &1)
+            same(&to_server.map(|row| row[9].to_owned()).collect::<std::collections::HashSet<_>>().len(), &connections)
         });
     }
 }
@@ -71,7 +72,7 @@ fn requests_keep_to_the_supers_rate_limit() {
     rig.run();
     (0..40).for_each(|n| drop(space.copy(&format!("configmaps/c{n}"))));
     // The burst is one second's worth. A slow machine only makes this easier to meet.
-    let requests = u32::try_from(rig.to_super.log().len()).unwrap();
+    let requests = u32::try_from(rig.to_super.log().iter().filter(|e| !e.request.mentions("/leases")).count()).unwrap();
     assert!(
         f64::from(requests) <= 10.0 * (started.elapsed().as_secs_f64() + 1.0),
         "{requests} in {:?}",

@@ -22,6 +22,7 @@ mod kinds;
 mod network;
 mod nodes;
 mod objects;
+mod operating;
 mod order;
 mod patrol;
 mod pod_ends;

@@ -23,7 +23,7 @@ fn a_bad_config_exits_2_with_the_file_the_line_and_what_was_expected() {
 fn check_passes_with_the_documented_permissions_and_names_a_server_that_is_down() {
     let rig = Rig::new(Setup { direct: true, ..Setup::default() });
     let passed = format!("config: ok (1 super and 1 pair)\nsuper main: ok\npair {}: ok\n", rig.name);
-    assert_eq!(rig.command(&["check"]), (0, passed));
+    assert!(rig.succeeds(&["check"]).starts_with(&passed));
     rig.tenant.stop();
     let (code, report) = rig.command(&["check"]);
     assert!(code == 1 && report.contains(rig.tenant.server()), "{report}");

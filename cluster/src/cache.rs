@@ -50,6 +50,10 @@ impl<S: Summarize> Cache<S> {
         from_prefix.take_while(|(key, _)| key.as_str().starts_with(prefix)).map(|(_, object)| object.clone()).collect()
     }
 
+    pub fn count(&self) -> usize {
+        self.objects.read().len()
+    }
+
     /// Keeps the cache current until dropped. A relist changes it in place, and never empties it.
     pub async fn run(&self, on_change: impl Fn(Change<'_, S>) + Send + Sync) -> Infallible {
         self.watch.run(&Filler { cache: self, on_change, unlisted: Mutex::default(), is_full: false.into() }).await

@@ -15,7 +15,12 @@ impl Client {
             let all = serde_json::from_slice::<APIResourceList>(&reply).map_err(Error::Decode)?.resources;
             if let Some(found) = all.iter().find(|listed| listed.kind == resource.kind && !listed.name.contains('/')) {
                 let has_status = all.iter().any(|listed| listed.name == format!("{}/status", found.name));
-                resource.set_served(Served { version, plural: found.name.clone(), has_status });
+                resource.set_served(Served {
+                    version,
+                    plural: found.name.clone(),
+                    short_names: found.short_names.clone().unwrap_or_default(),
+                    has_status,
+                });
                 return Ok(());
             }
         }

@@ -23,6 +23,13 @@ impl Client {
         }
     }
 
+    /// JSON from any HTTP server, such as another replica.
+    pub async fn fetch<T: serde::de::DeserializeOwned>(server: &str, path: &str) -> Result<T, Error> {
+        let server = server.parse::<http::Uri>().map_err(|error| Error::transport(&error))?;
+        let client = Self::new(kube::Config::new(server).into(), std::num::NonZeroU32::MIN);
+        serde_json::from_slice(&client.call(&Call::get(path.into())).await?).map_err(Error::Decode)
+    }
+
     /// Whether the server has an API group of this name, be it available or not.
     pub async fn has_group(&self, name: &str) -> Result<bool, Error> {
         let list = self.json(&Call::get("/apis".into())).await?;

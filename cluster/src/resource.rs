@@ -28,6 +28,7 @@ pub struct Resource {
 pub struct Served {
     pub version: String,
     pub plural: String,
+    pub short_names: Vec<String>,
     pub has_status: bool,
 }
 

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -71,7 +71,7 @@ pub struct Watch {
     /// Whether this server decides which version of a custom resource is spoken.
     discovers: bool,
     listed_as: parking_lot::Mutex<Option<Served>>,
-    selector: Selector,
+    selector: parking_lot::Mutex<Selector>,
     version: AtomicU64,
     lists: AtomicU64,
     health: parking_lot::Mutex<Health>,
@@ -92,7 +92,18 @@ impl Watch {
     pub fn new(client: Arc<Client>, resource: Resource, selector: Selector, health_changed: watch::Sender<()>) -> Self {
         let (version, lists, health, refill) = (0.into(), 0.into(), Health::Listing.into(), Notify::new());
         let (discovers, listed_as) = (resource.is_custom() && client.allowance.is_none(), None.into());
-        Self { client, resource, discovers, listed_as, selector, version, lists, health, health_changed, refill }
+        Self {
+            client,
+            resource,
+            discovers,
+            listed_as,
+            selector: selector.into(),
+            version,
+            lists,
+            health,
+            health_changed,
+            refill,
+        }
     }
 
     /// It is live, and has its objects in the version that requests now use. If only that is wrong, it is refilled.
@@ -131,6 +142,15 @@ impl Watch {
         }
     }
 
+    /// Has the watch start over with a list of other objects, if they are others.
+    pub fn select(&self, selector: &Selector) {
+        if std::mem::replace(&mut *self.selector.lock(), selector.clone()) != *selector {
+            self.refill();
+            // A list that is under way is of the old ones.
+            self.refill.notify_one();
+        }
+    }
+
     /// Feeds `sink` until dropped.
     pub async fn run(&self, sink: &impl Sink) -> Infallible {
         let mut failures = 0;
@@ -152,6 +172,7 @@ impl Watch {
 
     /// Returns `Ok` when a refill is asked for.
     async fn list_and_follow(&self, sink: &impl Sink) -> Result<(), Error> {
+        self.refill();
         self.lists.fetch_add(1, Ordering::SeqCst);
         if self.discovers {
             self.client.discover(&self.resource).await?;
@@ -159,11 +180,14 @@ impl Watch {
         *self.listed_as.lock() = self.resource.served();
         sink.list_started();
         let each = |object: Result<_, _>| self.or_skip(object).map_or((), |object| sink.listed(object));
-        let version = self.client.list(&self.resource, &self.selector, each).await?;
+        let _asked_before_this_list = self.refill.notified().now_or_never();
+        let selector = self.selector.lock().clone();
+        let version = self.client.list(&self.resource, &selector, each).await?;
         sink.list_ended();
         sink.check()?;
         self.version.store(version, Ordering::SeqCst);
         tokio::select! {
+            biased;
             () = self.refill.notified() => Ok(()),
             ended = self.follow(sink) => ended.map(|never| match never {}),
         }
@@ -219,7 +243,8 @@ impl Watch {
     async fn open(&self, from: u64, seconds: u64) -> Result<impl Stream<Item = Result<bytes::Bytes, Error>>, Error> {
         let query = format!("watch=true&allowWatchBookmarks=true&resourceVersion={from}&timeoutSeconds={seconds}");
         self.client.turn().await;
-        let (body, lane) = self.client.open(&Call::get(self.selector.path(&self.resource, &query)?)).await?;
+        let path = self.selector.lock().path(&self.resource, &query)?;
+        let (body, lane) = self.client.open(&Call::get(path)).await?;
         let reader = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
         let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_EVENT_MIB << 20);
         Ok(FramedRead::with_capacity(reader, codec, 1024).map_err(move |error| {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_saphyr::{Spanned, UserMessageFormatter};
+use serde_saphyr::UserMessageFormatter;
 
 use crate::{
     Allow, Counted, CustomResource, DataKind, Error, Limits, Network, Patch, PodSecurity, Quantity, Toleration,
@@ -15,15 +15,35 @@ use crate::{
 
 const MAX_FILE_MIB: u64 = 4;
 
+/// A value, and its line.
+pub(crate) struct Spanned<T> {
+    pub value: T,
+    pub line: u64,
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Spanned<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        serde_saphyr::Spanned::deserialize(deserializer)
+            .map(|read| Self { line: read.referenced.line(), value: read.value })
+    }
+}
+
+/// Any scalar, as it was written.
 pub(crate) type Text = Spanned<String>;
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct File {
     pub version: Text,
     pub listen: Option<Text>,
     pub supers: Spanned<BTreeMap<String, Spanned<Option<Super>>>>,
     pub gateway: Option<Gateway>,
+    pub shards: Option<Text>,
+    #[serde(rename = "leaseName")]
+    pub lease_name: Option<Text>,
+    #[serde(default)]
+    pub discovery: Vec<Spanned<Discovery>>,
     pub defaults: Option<Spanned<Pair>>,
     #[serde(default)]
     pub profiles: BTreeMap<String, Spanned<Pair>>,
@@ -33,6 +53,7 @@ pub(crate) struct File {
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Super {
     pub kubeconfig: Option<Text>,
@@ -44,6 +65,7 @@ pub(crate) struct Super {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Dns {
     pub address: Option<Text>,
@@ -54,6 +76,7 @@ pub(crate) struct Dns {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Gateway {
     pub listen: Option<Text>,
@@ -62,6 +85,7 @@ pub(crate) struct Gateway {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Tls {
     pub certificate: Text,
@@ -69,6 +93,7 @@ pub(crate) struct Tls {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Reserved {
     #[serde(default)]
@@ -81,8 +106,22 @@ pub(crate) struct Reserved {
     pub taints: Vec<String>,
 }
 
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Discovery {
+    #[serde(rename = "super")]
+    pub super_name: Option<Text>,
+    pub kubeconfig: Option<Text>,
+    pub context: Option<Text>,
+    pub namespace: Option<Text>,
+    pub selector: Option<String>,
+    pub secret_key: Option<String>,
+}
+
 /// A pair, a profile or the defaults.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Pair {
     pub name: Option<Text>,
@@ -95,6 +134,7 @@ pub(crate) struct Pair {
     pub weight: Option<Text>,
     pub pod_security: Option<PodSecurity>,
     pub heartbeat: Option<bool>,
+    pub paused: Option<bool>,
     pub service_range: Option<Text>,
     pub cluster_domain: Option<Text>,
     pub dns_service: Option<Text>,
@@ -112,6 +152,7 @@ pub(crate) struct Pair {
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Kinds {
     pub disabled: Vec<Text>,
@@ -119,6 +160,7 @@ pub(crate) struct Kinds {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Import {
     pub kind: DataKind,
@@ -127,6 +169,7 @@ pub(crate) struct Import {
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Tenant {
     pub kubeconfig: Option<Text>,
@@ -140,6 +183,7 @@ pub(crate) struct Tenant {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Patrol {
     pub period: Option<Text>,
@@ -153,7 +197,7 @@ pub(crate) fn read(path: &Path) -> Result<File, Error> {
         Error::new(path, line, message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem))
     })?;
     if let Some(second) = documents.get(1) {
-        let line = Some(second.version.referenced.line());
+        let line = Some(second.version.line);
         return Err(Error::new(path, line, "a second YAML document starts here; expected one"));
     }
     documents.pop().ok_or_else(|| Error::new(path, Some(1), "is empty; expected `version`, `supers` and `pairs`"))

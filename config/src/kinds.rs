@@ -55,6 +55,7 @@ pub struct Kinds {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum DataKind {
     ConfigMap,
     Secret,
@@ -76,6 +77,7 @@ pub struct Import {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CustomResource {
@@ -97,6 +99,7 @@ impl CustomResource {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     #[default]
@@ -107,6 +110,7 @@ pub enum Direction {
 
 /// A field that names something.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Reference {
@@ -121,6 +125,7 @@ pub struct Reference {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Referent {
     ConfigMap,
     Secret,
@@ -136,6 +141,7 @@ pub enum Referent {
 
 /// An object that super's controller makes for a custom resource, under the name at `path`.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Reply {
@@ -147,6 +153,7 @@ pub struct Reply {
 
 /// Fields with dots between them, where `*` is every element or field.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub struct FieldPath(String);
 
@@ -171,6 +178,7 @@ impl TryFrom<String> for FieldPath {
 
 /// What the operator forces on the copies of one kind.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Patch {
@@ -185,6 +193,7 @@ pub struct Patch {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct LabelSelector {
     match_labels: BTreeMap<String, String>,
@@ -192,6 +201,7 @@ pub struct LabelSelector {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct Requirement {
     key: String,
@@ -201,6 +211,7 @@ struct Requirement {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 enum Relation {
     In,
     NotIn,
@@ -209,6 +220,7 @@ enum Relation {
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Replacement {
     pub path: FieldPath,
@@ -224,8 +236,9 @@ impl Replacement {
 }
 
 #[derive(Debug, Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
-struct Pattern(Regex);
+struct Pattern(#[cfg_attr(test, schemars(with = "String"))] Regex);
 
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {

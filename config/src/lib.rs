@@ -6,6 +6,7 @@
 //!                                                                  └─ Pair:  credentials, PairKey, limits
 //! ```
 
+mod discovery;
 mod error;
 mod file;
 mod kinds;
@@ -16,14 +17,25 @@ mod policy;
 mod quantity;
 mod reserved;
 #[cfg(test)]
+mod schema;
+#[cfg(test)]
 mod tests;
 mod validate;
 
-use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroU32, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    fmt,
+    net::SocketAddr,
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 pub use ipnet::IpNet;
 
 pub use crate::{
+    discovery::{Discovery, KubeconfigSecret},
     error::Error,
     kinds::{
         CustomResource, DataKind, Direction, FieldPath, Import, Kinds, LabelSelector, Patch, Reference, Referent,
@@ -38,31 +50,59 @@ pub use crate::{
 };
 
 /// A whole config file, checked.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Config {
     pub listen: SocketAddr,
     pub gateway: Option<Gateway>,
     pub supers: Vec<Super>,
     pub pairs: Vec<Pair>,
+    pub discovery: Vec<Discovery>,
     pub patrol_period: Duration,
+    pub shards: NonZeroU32,
+    /// What the names of the Leases start with.
+    pub lease_name: String,
+    origin: Origin,
+}
+
+/// The file as it was read, for the pairs that are discovered later.
+#[derive(Clone)]
+struct Origin {
+    path: PathBuf,
+    file: Arc<file::File>,
+    files: Vec<PathBuf>,
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 impl Config {
     /// Reads the file and every kubeconfig that it names. No server is called.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        validate::config(path, &file::read(path)?)
+        validate::config(path, &Arc::new(file::read(path)?))
     }
 
     /// Like [`Self::load`], with no pairs, for a process that is given no tenant's kubeconfig.
     pub fn load_supers(path: &Path) -> Result<Self, Error> {
         let file = file::read(path)?;
-        validate::config(path, &file::File { pairs: Vec::new(), ..file })
+        validate::config(path, &Arc::new(file::File { pairs: Vec::new(), discovery: Vec::new(), ..file }))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.origin.path
+    }
+
+    /// The file itself, and every other that was read for it.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.origin.files
     }
 }
 
 /// A cluster that has machines.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Super {
     pub name: String,
@@ -79,7 +119,7 @@ pub struct Super {
 }
 
 /// One tenant, and the super that serves it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Pair {
     pub name: String,
@@ -90,6 +130,8 @@ pub struct Pair {
     pub weight: NonZeroU32,
     pub pod_security: PodSecurity,
     pub heartbeat: bool,
+    /// Only heartbeats and token renewals go on.
+    pub paused: bool,
     /// Where its pods reach the tenant's API server.
     pub api_address: Address,
     /// What the API server's kubelet client certificate is verified against, in DER.

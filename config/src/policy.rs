@@ -9,6 +9,7 @@ use crate::Quantity;
 
 /// The Pod Security level that super enforces on a pair's namespaces.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum PodSecurity {
     Privileged,
@@ -29,6 +30,7 @@ impl PodSecurity {
 
 /// What a pair may use, beyond what every pair may.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Allow {
@@ -44,7 +46,9 @@ pub struct Allow {
     /// Each with all names below it.
     pub domains: BTreeSet<String>,
     #[serde(rename = "externalIPs")]
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     pub external_ips: Vec<IpNet>,
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     pub endpoint_addresses: Vec<IpNet>,
     pub external_name_backends: bool,
 }
@@ -63,6 +67,7 @@ pub struct Policy {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Toleration {
@@ -78,12 +83,14 @@ pub struct Toleration {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Operator {
     Equal,
     Exists,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Effect {
     NoSchedule,
     PreferNoSchedule,
@@ -92,6 +99,7 @@ pub enum Effect {
 
 /// For containers that set none, by resource.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Limits {
@@ -101,6 +109,7 @@ pub struct Limits {
 
 /// What a quota limits, in a ResourceQuota's longest spelling.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub struct Counted(String);
 
@@ -131,6 +140,7 @@ impl TryFrom<String> for Counted {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Network {
@@ -149,6 +159,7 @@ impl Default for Network {
 
 /// Something outside the pair that its pods may talk with.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "WrittenPeer", !try_from))]
 #[serde(try_from = "WrittenPeer")]
 pub struct Peer {
     pub place: Place,
@@ -163,9 +174,12 @@ pub enum Place {
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct WrittenPeer {
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     cidr: Option<IpNet>,
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     except: Vec<IpNet>,
     namespace: Option<String>,
     pod_labels: BTreeMap<String, String>,

@@ -12,7 +12,7 @@ const GENERATED: &str = "sublet-";
 ///
 /// A reserved name gains the prefix `tenant-`. So does that result, and so on, which is why two
 /// originals never share a copy.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reserved(Vec<(&'static str, String)>);
 
 impl Default for Reserved {

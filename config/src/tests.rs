@@ -1,6 +1,6 @@
 use std::{fmt::Write, fs, time::Duration};
 
-use crate::{Config, PodSecurity};
+use crate::{Config, KubeconfigSecret, PodSecurity};
 
 const MINIMAL: &str = "\
 version: 1
@@ -112,6 +112,8 @@ fn a_mistake_is_named_with_its_file_and_line() {
             10,
             "regular",
         ),
+        (format!("{MINIMAL}profiles:\n  unused: {{weight: 0}}\n"), 10, "from 1 to 100"),
+        (format!("{MINIMAL}shards: 65\n"), 9, "from 1 to 64"),
         (format!("{MINIMAL}listen: 8080\n"), 9, "address and port"),
         (format!("{MINIMAL}---\n{MINIMAL}"), 10, "expected one"),
         (period("60"), 10, "like 60s"),
@@ -149,4 +151,41 @@ fn limits_are_stated() {
         writeln!(many, "  - {{name: p{n}, tenant: {{kubeconfig: b.kubeconfig}}}}").unwrap();
     }
     assert!(load(&many).unwrap_err().contains("at most 5000"));
+}
+
+#[test]
+fn a_secret_names_its_pair_as_its_writer_does_and_may_run_and_read_nothing() {
+    let config = load(&format!("{MINIMAL}discovery: [{{}}]\nprofiles: {{gold: {{weight: 3}}}}")).unwrap();
+    let discover = |name, key: &str, label: (&str, &str), user: &str| {
+        let kubeconfig = format!(
+            "current-context: c\ncontexts: [{{name: c, context: {{cluster: c, user: u}}}}]\n\
+             clusters: [{{name: c, cluster: {{server: 'https://b.test'}}}}]\nusers: [{{name: u, user: {{{user}}}}}]\n"
+        );
+        let (labels, data) = ([(label.0.into(), label.1.into())].into(), [(key.into(), kubeconfig.into())].into());
+        config.discover(&config.discovery[0], &KubeconfigSecret { namespace: "team", name, labels, data })
+    };
+    let named = ("tenancy.x-k8s.io/pair", "globex");
+    for (name, key, label, user, expected) in [
+        ("b-kubeconfig", "value", ("cluster.x-k8s.io/cluster-name", "b"), "token: t", "team-b team-b-"),
+        ("b-admin-kubeconfig", "admin.conf", ("kamaji.clastix.io/name", "b"), "token: t", "team-b team-b-"),
+        ("admin-kubeconfig", "admin-kubeconfig", ("a", "b"), "token: t", "team team 1"),
+        ("b", "super-admin.svc", named, "token: t", "globex globex-"),
+        ("b", "value", ("tenancy.x-k8s.io/profile", "gold"), "token: t", " 3"),
+        ("b", "value", ("tenancy.x-k8s.io/profile", "lead"), "token: t", "no profile \"lead\""),
+        ("b", "other", named, "token: t", "one of the keys value"),
+        ("b", "value", named, "exec: {command: id}", "runs a program"),
+        ("b", "value", named, "tokenFile: token", "local file"),
+        ("b", "value", named, "client-key: key", "local file"),
+        ("b", "value", named, "token: hunter2}", "line 4"),
+    ] {
+        let found = discover(name, key, label, user)
+            .map_or_else(|why| why, |pair| format!("{} {} {}", pair.name, pair.key, pair.weight));
+        assert!(found.contains(expected) && !found.contains("hunter2"), "{found}");
+    }
+    let labels =
+        [("tenancy.x-k8s.io/pair", "acme"), ("tenancy.x-k8s.io/key", "acme"), named, ("tenancy.x-k8s.io/pair", "twin")];
+    let mut all = config.clone();
+    let refused =
+        all.add_pairs(labels.map(|label| discover("b", "value", label, "token: t").unwrap()).into_iter().enumerate());
+    assert_eq!((refused.iter().map(|(index, _)| *index).collect::<Vec<_>>(), all.pairs.len()), (vec![0, 1, 3], 2));
 }

@@ -53,6 +53,10 @@ rules:
   - apiGroups: [metrics.k8s.io]
     resources: [pods]
     verbs: [list]
+  # Only needed in Sublet's own namespace, so a Role there would do.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, create, patch, delete]
   # Only `sublet adopt --volume` needs this rule.
   - apiGroups: [""]
     resources: [persistentvolumes]

@@ -95,3 +95,24 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sublet-heartbeat}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: sublet}
+---
+# Only `sublet check` needs this, to see whether the tenant runs a scheduler.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sublet-check
+  namespace: kube-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-scheduler]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sublet-check
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sublet-check}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: sublet}

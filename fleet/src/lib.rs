@@ -1,152 +1,142 @@
-//! Starts and stops the pairs of a config.
+//! Starts and stops pairs as the config, the discovered Secrets and the Leases change.
+//!
+//! ```text
+//! config files ─┐                      ┌─ for each super ──────────────────────────┐
+//!               ├─ reload ─▶ Wanted ─▶ │ Leases ─▶ this replica's shards ─▶ Crew   │ ─▶ Post ─▶ the routes
+//! Secrets ──────┘                      └───────────────────────────────────────────┘
+//! ```
 
 mod check;
+mod crew;
+mod discovery;
+mod leases;
+mod post;
+mod reload;
 mod sites;
+mod status;
+mod tasks;
+mod visit;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
-
-use futures::future::join_all;
-use sublet_config::Config;
-use sublet_patroller::{Report, confirm_suspicions, patrol_every, patrol_once, report_unpaired};
-use sublet_syncer::{Host, Metrics, MetricsApi, Mode, Pair, Tenants, Unpaired};
-use tokio::task::JoinSet;
-use tokio_util::task::TaskTracker;
-
-pub use crate::{
-    check::{Checked, check},
-    sites::{configured_site, former_site},
+use std::{
+    collections::{HashMap, HashSet},
+    convert::Infallible,
+    sync::Arc,
 };
 
-/// How long writes that are under way get to finish. Any that do not are repaired at the next start.
-const DRAIN: Duration = Duration::from_secs(2);
-/// How long a patrol waits to read a super that no pair has waited for.
-const IDLE_SUPER_DEADLINE: Duration = Duration::from_secs(5);
-const RESTART_AFTER: Duration = Duration::from_secs(1);
+use futures::{StreamExt, stream::FuturesUnordered};
+use parking_lot::Mutex;
+use sublet_config::Config;
+use sublet_syncer::{Metrics, Tenants};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use self::post::Post;
+pub use crate::{
+    check::{Checked, check},
+    discovery::discover,
+    sites::{configured_pair, configured_site, former_site},
+    status::Status,
+    visit::{ExplainError, explain, patrol},
+};
+
+/// One process among those that share the Leases.
+#[derive(Debug, Clone)]
+pub struct Replica {
+    /// A process that starts with the identity of a Lease's holder takes that Lease at once.
+    pub identity: String,
+    /// The host and port of its routes, for the other replicas.
+    pub address: Option<String>,
+}
+
+/// The last usable config, with the discovered pairs in it.
+#[derive(Clone)]
+struct Wanted {
+    config: Arc<Config>,
+    /// Every place to discover pairs in has been read.
+    is_complete: bool,
+    config_error: Option<String>,
+    problems: Vec<String>,
+}
 
 pub struct Fleet {
-    hosts: Vec<Arc<Host>>,
-    /// Each with whether it heartbeats.
-    pairs: Vec<(Arc<Pair>, bool)>,
+    replica: Replica,
+    wanted: watch::Sender<Wanted>,
+    /// By super.
+    posts: Mutex<HashMap<String, Post>>,
     metrics: Arc<Metrics>,
-    period: Duration,
-    mode: Mode,
-}
-
-/// Everything that runs in the background.
-#[derive(Default)]
-struct Tasks {
-    loops: JoinSet<()>,
-    workers: TaskTracker,
-}
-
-impl Tasks {
-    /// Runs a loop that never ends, and starts it again if it panics (rule 12).
-    fn keep<T, F>(&mut self, owner: &Arc<T>, run: impl Fn(Arc<T>) -> F + Send + 'static)
-    where
-        T: Send + Sync + 'static,
-        F: Future<Output = Infallible> + Send + 'static,
-    {
-        let owner = owner.clone();
-        self.loops.spawn(async move {
-            loop {
-                let running = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(run(owner.clone())));
-                let Err(error) = running.await;
-                tracing::error!(%error, "a task ended, and will be started again");
-                tokio::time::sleep(RESTART_AFTER).await;
-            }
-        });
-    }
-
-    async fn stop(mut self) {
-        self.loops.shutdown().await;
-        self.workers.close();
-        let _ = tokio::time::timeout(DRAIN, self.workers.wait()).await;
-    }
+    tenants: Arc<Tenants>,
 }
 
 impl Fleet {
     /// Calls no server yet.
-    pub fn new(config: &Config, mode: Mode) -> Self {
-        let (metrics, tenants) = (Arc::<Metrics>::default(), Arc::<Tenants>::default());
-        let (mut hosts, mut pairs) = (Vec::new(), Vec::new());
-        for super_ in &config.supers {
-            let served: Vec<_> = config.pairs.iter().filter(|pair| pair.super_name == super_.name).collect();
-            let host = Host::new(super_, &served, mode);
-            pairs.extend(served.iter().map(|pair| (Pair::new(pair, &host, &tenants, &metrics), pair.heartbeat)));
-            hosts.push(host);
-        }
-        Self { hosts, pairs, metrics, period: config.patrol_period, mode }
+    pub fn new(config: Config, replica: Replica) -> Self {
+        let metrics = Arc::<Metrics>::default();
+        metrics.loaded(true, false);
+        let wanted = Wanted {
+            is_complete: config.discovery.is_empty(),
+            config: Arc::new(config),
+            config_error: None,
+            problems: Vec::new(),
+        };
+        Self { replica, wanted: watch::Sender::new(wanted), posts: Mutex::default(), metrics, tenants: Arc::default() }
     }
 
-    /// What every command that looks at objects needs.
-    fn start(&self) -> Tasks {
-        let mut tasks = Tasks::default();
-        for host in &self.hosts {
-            tasks.keep(host, |host| async move { host.watch_objects().await });
-        }
-        for (pair, _) in &self.pairs {
-            tasks.keep(pair, |pair| async move { pair.watch().await });
-            if self.mode == Mode::Write {
-                let workers = tasks.workers.clone();
-                tasks.keep(pair, move |pair| {
-                    let workers = workers.clone();
-                    async move { pair.sync(&workers).await }
-                });
-                tasks.keep(pair, |pair| async move { confirm_suspicions(&pair).await });
-            }
-        }
-        tasks
+    fn wanted(&self) -> Wanted {
+        self.wanted.borrow().clone()
     }
 
-    /// Syncs and patrols until `stop`.
+    /// Syncs and patrols until `stop`, and then hands its Leases on.
     pub async fn run(&self, stop: impl Future<Output = ()>) {
-        let (mut tasks, period) = (self.start(), self.period);
-        for host in &self.hosts {
-            tasks.keep(host, |host| async move { host.watch_extras().await });
-            let api = MetricsApi::new(host, period);
-            for (pair, _) in self.pairs.iter().filter(|(pair, _)| api.serves(pair)) {
-                tasks.keep(&Arc::new((api.clone(), pair.clone())), |both| async move {
-                    both.0.keep_registered(&both.1).await
+        let stopping = CancellationToken::new();
+        let signal = async {
+            stop.await;
+            stopping.cancel();
+            std::future::pending::<Infallible>().await
+        };
+        tokio::select! {
+            never = signal => match never {},
+            never = self.follow_sources() => match never {},
+            () = self.serve_supers(&stopping) => {}
+        }
+    }
+
+    async fn serve_supers(&self, stop: &CancellationToken) {
+        let (mut changes, mut names, mut serving) = (self.wanted.subscribe(), HashSet::new(), FuturesUnordered::new());
+        while !stop.is_cancelled() {
+            let config = changes.borrow_and_update().config.clone();
+            for name in config.supers.iter().map(|super_| super_.name.clone()).filter(|name| names.insert(name.clone()))
+            {
+                serving.push(async move {
+                    self.serve(&name, stop).await;
+                    name
                 });
             }
-            let metrics = self.metrics.clone();
-            tasks.keep(host, move |host| {
-                let metrics = metrics.clone();
-                async move { report_unpaired(&host, &metrics, period).await }
-            });
-        }
-        for (pair, heartbeats) in &self.pairs {
-            tasks.keep(pair, move |pair| async move { patrol_every(&pair, period).await });
-            tasks.keep(pair, |pair| async move { pair.mirror_events().await });
-            if *heartbeats {
-                tasks.keep(pair, |pair| async move { pair.heartbeat().await });
+            tokio::select! {
+                Some(name) = serving.next() => drop(names.remove(&name)),
+                _ = changes.changed() => {}
             }
         }
-        stop.await;
-        tasks.stop().await;
+        while serving.next().await.is_some() {}
     }
 
-    /// One patrol of every pair, and the keys that have none.
-    pub async fn patrol(&self) -> (Vec<Report>, Vec<Unpaired>) {
-        let tasks = self.start();
-        let reports = join_all(self.pairs.iter().map(|(pair, _)| patrol_once(pair, self.mode))).await;
-        let _ = tokio::time::timeout(IDLE_SUPER_DEADLINE, join_all(self.hosts.iter().map(|host| host.listed()))).await;
-        tasks.stop().await;
-        (reports, self.hosts.iter().flat_map(|host| host.unpaired()).collect())
+    /// Calls `each` with the config now, and whenever it or the discovered pairs change.
+    pub async fn follow(&self, each: impl Fn(&Config)) -> Infallible {
+        let mut changes = self.wanted.subscribe();
+        loop {
+            let config = changes.borrow_and_update().config.clone();
+            each(&config);
+            let _ = changes.wait_for(|wanted| !Arc::ptr_eq(&wanted.config, &config)).await;
+        }
     }
 
-    /// Every super's objects have been read. No tenant can make the process unready.
+    /// Every super has been read. No tenant can make the process unready.
     pub fn is_ready(&self) -> bool {
-        self.hosts.iter().all(|host| host.has_listed())
+        let (config, posts) = (self.wanted().config, self.posts.lock());
+        config.supers.iter().all(|super_| posts.get(&super_.name).is_some_and(Post::is_ready))
     }
 
     /// For whatever else the process counts.
     pub fn counters(&self) -> Arc<Metrics> {
         self.metrics.clone()
-    }
-
-    pub fn metrics(&self) -> Result<String, std::fmt::Error> {
-        self.pairs.iter().for_each(|(pair, _)| pair.publish());
-        self.metrics.render()
     }
 }

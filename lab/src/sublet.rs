@@ -15,7 +15,16 @@ pub struct Sublet {
 impl Sublet {
     /// Runs `binary` on the sandbox's `sublet.yaml`, which may listen on port 0.
     pub fn start(binary: &Path, sandbox: &Sandbox, flags: &[&str]) -> Result<Self> {
-        Self::launch(binary, sandbox, &[&["run", "--config", "sublet.yaml"], flags].concat())
+        Self::run(binary, sandbox, Path::new("sublet.yaml"), flags)
+    }
+
+    pub fn run(binary: &Path, sandbox: &Sandbox, config: &Path, flags: &[&str]) -> Result<Self> {
+        Self::launch(binary, sandbox, &[&["run", "--config", &config.to_string_lossy()], flags].concat())
+    }
+
+    /// Stops the process where it is, or lets it go on.
+    pub fn freeze(&self, frozen: bool) -> Result<()> {
+        self.process.signal(if frozen { "STOP" } else { "CONT" })
     }
 
     /// Runs `sublet dns` on the sandbox's `sublet.yaml`, with its routes on a free port.

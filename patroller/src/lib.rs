@@ -17,7 +17,7 @@ mod unpaired;
 
 pub use crate::{
     confirm::confirm_suspicions,
-    once::{Line, Report, patrol_once},
+    once::{Line, Report, patrol_once, until_open},
     periodic::patrol_every,
     recover::recover,
     unpaired::report_unpaired,

@@ -53,7 +53,8 @@ pub async fn patrol_once(pair: &Pair, mode: Mode) -> Report {
     Report { pair: pair.name().into(), state: pair.state().name(), result, reason, findings }
 }
 
-async fn until_open(pair: &Pair) -> Result<(), State> {
+/// Otherwise, the state that keeps the pair from being read.
+pub async fn until_open(pair: &Pair) -> Result<(), State> {
     let mut unreachable_since = None;
     while !pair.is_open() {
         match pair.state() {

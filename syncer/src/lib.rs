@@ -22,10 +22,13 @@ mod recovery;
 mod resources;
 
 pub use crate::{
-    host::{Host, Unpaired},
+    host::{Group, Host, Unpaired},
     metrics::{Metrics, PatrolResult},
     metrics_api::{MetricsApi, POD_METRICS, metrics_server_name},
-    pair::{Examined, Mode, Pair, Standing, State, Suspicion, Tenants, Verdict},
+    pair::{
+        Difference, Examined, Explanation, Mode, Pair, PairStatus, Place, Standing, State, Stuck, Suspicion, Tenants,
+        Tenure, Verdict,
+    },
     permissions::{Permission, gateway_permissions, pair_permissions, permissions, recovery_permissions},
     plan::{
         Finding, Item, Side,

@@ -1,7 +1,8 @@
 //! The metrics of the contract. No label holds text that a tenant chose.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
+use parking_lot::Mutex;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -20,6 +21,7 @@ use crate::{
 };
 
 type Labels<const N: usize> = [(&'static str, String); N];
+type Remover = Box<dyn FnOnce() + Send>;
 type Timings = Family<[(&'static str, &'static str); 1], Histogram, fn() -> Histogram>;
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels<N> {
@@ -47,6 +49,11 @@ pub enum PatrolResult {
 
 pub struct Metrics {
     registry: Registry,
+    /// What removes each series of each pair.
+    series: Mutex<HashMap<String, Vec<Remover>>>,
+    config_valid: Gauge,
+    reloads: Family<Labels<1>, Counter>,
+    refused_secrets: Gauge,
     syncs: Family<Labels<4>, Counter>,
     sync_duration: Timings,
     queue_wait: Timings,
@@ -88,6 +95,15 @@ impl Default for Metrics {
             repairs: add(r, "patrol_repairs", "Findings that were repaired", Family::default()),
             unpaired: add(r, "unpaired_namespaces", "Copies of namespaces whose key no pair has", Family::default()),
             requests: add(r, "gateway_requests", "Requests to the gateway, by their answer", Family::default()),
+            config_valid: add(r, "config_valid", "0 while the config on disk is broken", Gauge::default()),
+            reloads: add(r, "config_reloads", "Changes to the config's files, by result", Family::default()),
+            refused_secrets: add(
+                r,
+                "discovery_refused_secrets",
+                "Labelled Secrets that describe no usable pair",
+                Gauge::default(),
+            ),
+            series: Mutex::default(),
             registry,
         }
     }
@@ -100,6 +116,37 @@ impl Metrics {
         encode(&mut text, &self.registry).map(|()| text)
     }
 
+    /// The first label is the pair.
+    fn of_pair<const N: usize, M: Default + Clone + Send + Sync + 'static>(
+        &self,
+        family: &Family<Labels<N>, M>,
+        labels: &Labels<N>,
+    ) -> M {
+        if let Some(known) = family.get(labels) {
+            return known.clone();
+        }
+        let (of, these) = (family.clone(), labels.clone());
+        self.series.lock().entry(labels[0].1.clone()).or_default().push(Box::new(move || _ = of.remove(&these)));
+        family.get_or_create_owned(labels)
+    }
+
+    /// Removes every series of the pairs that `keep` does not want.
+    pub fn retain(&self, keep: impl Fn(&str) -> bool) {
+        let removed: Vec<_> = self.series.lock().extract_if(|pair, _| !pair.is_empty() && !keep(pair)).collect();
+        removed.into_iter().flat_map(|(_, removers)| removers).for_each(|remove| remove());
+    }
+
+    pub fn loaded(&self, is_valid: bool, is_reload: bool) {
+        self.config_valid.set(is_valid.into());
+        for (result, counts) in [("ok", is_valid), ("failed", !is_valid)] {
+            self.reloads.get_or_create(&labels([("result", result)])).inc_by((is_reload && counts).into());
+        }
+    }
+
+    pub fn refused_secrets(&self, count: usize) {
+        self.refused_secrets.set(count.try_into().unwrap_or(i64::MAX));
+    }
+
     pub(crate) fn synced(&self, pair: &str, kind: &str, direction: Direction, result: SyncResult) {
         let result = match result {
             SyncResult::Ok => "ok",
@@ -107,7 +154,7 @@ impl Metrics {
             SyncResult::Dropped => "dropped",
         };
         let labels = labels([("pair", pair), ("kind", kind), ("direction", direction.as_str()), ("result", result)]);
-        self.syncs.get_or_create(&labels).inc();
+        self.of_pair(&self.syncs, &labels).inc();
     }
 
     pub(crate) fn worked(&self, direction: Direction, waited: Duration, took: Duration) {
@@ -116,20 +163,19 @@ impl Metrics {
         self.sync_duration.get_or_create(&labels).observe(took.as_secs_f64());
     }
 
-    pub(crate) fn show(&self, pair: &str, state: &State, queued: usize) {
-        self.queue_depth.get_or_create(&labels([("pair", pair)])).set(queued.try_into().unwrap_or(i64::MAX));
+    pub fn show(&self, pair: &str, state: &str, queued: usize) {
+        self.of_pair(&self.queue_depth, &labels([("pair", pair)])).set(queued.try_into().unwrap_or(i64::MAX));
         for name in State::NAMES {
-            self.state.get_or_create(&labels([("pair", pair), ("state", name)])).set((name == state.name()).into());
+            self.of_pair(&self.state, &labels([("pair", pair), ("state", name)])).set((name == state).into());
         }
     }
 
     pub(crate) fn repaired(&self, pair: &str, kind: &str, finding: Finding) {
-        self.repairs.get_or_create(&labels([("pair", pair), ("kind", kind), ("finding", finding.as_str())])).inc();
+        self.of_pair(&self.repairs, &labels([("pair", pair), ("kind", kind), ("finding", finding.as_str())])).inc();
     }
 
     pub fn found(&self, pair: &str, kind: &str, finding: Finding, count: i64) {
-        self.findings
-            .get_or_create(&labels([("pair", pair), ("kind", kind), ("finding", finding.as_str())]))
+        self.of_pair(&self.findings, &labels([("pair", pair), ("kind", kind), ("finding", finding.as_str())]))
             .set(count);
     }
 
@@ -145,7 +191,7 @@ impl Metrics {
 
     /// `pair` is empty if the caller is not known.
     pub fn served(&self, pair: &str, api: &'static str, code: u16) {
-        self.requests.get_or_create(&labels([("pair", pair), ("api", api), ("code", &code.to_string())])).inc();
+        self.of_pair(&self.requests, &labels([("pair", pair), ("api", api), ("code", &code.to_string())])).inc();
     }
 
     pub fn patrolled(&self, pair: &str, result: PatrolResult, took: Duration) {
@@ -154,10 +200,10 @@ impl Metrics {
             PatrolResult::Skipped => "skipped",
             PatrolResult::Failed => "failed",
         };
-        self.patrols.get_or_create(&labels([("pair", pair), ("result", name)])).inc();
+        self.of_pair(&self.patrols, &labels([("pair", pair), ("result", name)])).inc();
         if result == PatrolResult::Ok {
             self.patrol_duration.observe(took.as_secs_f64());
-            self.patrol_success.get_or_create(&labels([("pair", pair)])).set(jiff::Timestamp::now().as_second());
+            self.of_pair(&self.patrol_success, &labels([("pair", pair)])).set(jiff::Timestamp::now().as_second());
         }
     }
 }

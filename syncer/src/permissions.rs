@@ -33,9 +33,18 @@ impl Permission {
         Self { side, group: resource.group.to_string(), resource: name, verbs: verbs.to_vec() }
     }
 
-    /// The one namespace that it is needed in; empty for all.
-    pub fn namespace(&self) -> &'static str {
-        if self.side == Side::Tenant && self.resource == LEASES.plural { LEASE_NAMESPACE } else { "" }
+    /// What is needed wherever kubeconfig Secrets are looked for.
+    pub fn discovery() -> Self {
+        Self::new(Side::Super, &SECRETS, None, &["list", "watch"])
+    }
+
+    /// The one namespace that it is needed in, where `own` is Sublet's in super; empty for all.
+    pub fn namespace<'a>(&self, own: &'a str) -> &'a str {
+        match self.side {
+            _ if self.resource != LEASES.plural => "",
+            Side::Tenant => LEASE_NAMESPACE,
+            Side::Super => own,
+        }
     }
 }
 
@@ -97,6 +106,7 @@ fn needed_by(kinds: &Kinds, side: Side) -> Vec<Permission> {
         Permission::new(Side::Tenant, &SERVICES, None, &["get", "delete"]),
         Permission::new(Side::Tenant, &ENDPOINTS, None, &["get", "delete"]),
         Permission::new(Side::Super, &EVENTS, None, &["get", "list", "watch", "create"]),
+        Permission::new(Side::Super, &LEASES, None, &["list", "create", "patch", "delete"]),
         Permission::new(Side::Super, &QUOTAS, None, &["list", "watch"]),
     ];
     let mut merged = BTreeMap::<_, Permission>::new();

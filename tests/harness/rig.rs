@@ -82,7 +82,7 @@ impl Rig {
         let mut pair = setup.pair;
         (pair["name"], pair["tenant"]["kubeconfig"]) = (json!(name), json!("tenant.kubeconfig"));
         let config = json!({
-            "version": 1, "listen": "127.0.0.1:0", "patrol": {"period": setup.period},
+            "version": 1, "listen": "127.0.0.1:0", "leaseName": name, "patrol": {"period": setup.period},
             "supers": {"main": {"kubeconfig": "super.kubeconfig"}}, "pairs": [pair],
         });
         Self { running: None, key: PairKey::of(&name), name, config, tenant, super_, to_tenant, to_super, sandbox }
@@ -98,7 +98,7 @@ impl Rig {
     pub(crate) fn launch(&mut self, flags: &[&str]) {
         self.running = None;
         self.sandbox.write("sublet.yaml", format!("{:#}", self.config)).unwrap();
-        let flags = [flags, &["--log-level=debug"]].concat();
+        let flags = [flags, &["--log-level=debug", "--identity=first"]].concat();
         self.running = Some(Sublet::start(Path::new(BINARY), &self.sandbox, &flags).unwrap());
     }
 
@@ -112,6 +112,10 @@ impl Rig {
         let mut sublet = self.running.take().unwrap();
         assert!(sublet.stop().unwrap().success(), "{}", sublet.log());
         assert!(!sublet.log().contains("panicked"), "{}", sublet.log());
+    }
+
+    pub(crate) fn kill(&mut self) {
+        self.running = None;
     }
 
     pub(crate) fn assert_no_panic(&self) {

@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_saphyr::Spanned;
-
 use super::{Source, pair::identity};
-use crate::{Error, Pair, PairKey, file};
+use crate::{Error, Pair, PairKey, file, file::Spanned};
 
 type Written = Spanned<file::Pair>;
 
@@ -19,7 +17,7 @@ pub(super) fn keys(source: &Source<'_>, pairs: &[Written]) -> Result<(), Error> 
     };
     for pair in pairs {
         let (name, key) = identity(source, pair)?;
-        if let Some(line) = names.insert(name.clone(), pair.referenced.line()) {
+        if let Some(line) = names.insert(name.clone(), pair.line) {
             return Err(
                 source.error(pair, format!("duplicate pair {name:?}, first on line {line}; expected each name once"))
             );
@@ -30,7 +28,7 @@ pub(super) fn keys(source: &Source<'_>, pairs: &[Written]) -> Result<(), Error> 
     }
     for (key, pair) in &keys {
         if let Some(shorter) = PairKey::candidates(key).find_map(|start| keys.get(start)) {
-            let in_order = pair.referenced.line() > shorter.referenced.line();
+            let in_order = pair.line > shorter.line;
             return if in_order { collision(pair, shorter) } else { collision(shorter, pair) };
         }
     }

@@ -1,9 +1,7 @@
 //! A pair's `kinds`, `imports`, `customResources` and `patches`.
 
-use serde_saphyr::Spanned;
-
 use super::{Source, pair::Layers, values::is_domain};
-use crate::{CustomResource, Direction, Error, Import, Kinds, Patch, built_in_kind, file};
+use crate::{CustomResource, Direction, Error, Import, Kinds, Patch, built_in_kind, file, file::Spanned};
 
 /// For each list.
 const MAX_ENTRIES: usize = 64;

@@ -6,19 +6,25 @@ mod pair;
 mod supers;
 mod values;
 
-use std::{net::Ipv4Addr, path::Path, time::Duration};
+use std::{cell::RefCell, net::Ipv4Addr, num::NonZeroU32, path::Path, sync::Arc, time::Duration};
 
+pub(crate) use self::pair::discovered;
 use self::values::Source;
 use crate::{
-    Config, Error, Gateway, Tls,
+    Config, Discovery, Error, Gateway, Origin, Super, Tls,
+    discovery::NAME_LABEL,
     file::{self, File},
+    names::MAX_LABEL,
 };
 
-const MAX_PAIRS: usize = 5000;
+pub(crate) const MAX_PAIRS: usize = 5000;
+const MAX_SHARDS: u32 = 64;
+/// Leaves room in a name for what follows it.
+const MAX_LEASE_NAME: usize = 63;
 const KUBELET_PORT: u16 = 10250;
 
-pub(crate) fn config(path: &Path, file: &File) -> Result<Config, Error> {
-    let source = Source(path);
+pub(crate) fn config(path: &Path, file: &Arc<File>) -> Result<Config, Error> {
+    let source = Source(path, RefCell::new([path.to_owned()].into()));
     if file.version.value != "1" {
         return Err(source.error(&file.version, format!("version is {:?}; expected 1", file.version.value)));
     }
@@ -36,11 +42,40 @@ pub(crate) fn config(path: &Path, file: &File) -> Result<Config, Error> {
     let supers =
         file.supers.value.iter().map(|(name, written)| supers::one(&source, file, name, written, gateway.as_ref()));
     let supers: Vec<_> = supers.collect::<Result<_, _>>()?;
-    pair::check_profiles(&source, file)?;
+    pair::check_profiles(&source, file, &supers)?;
     let pairs = file.pairs.iter().map(|written| pair::one(&source, file, written, &supers));
     let pairs: Vec<_> = pairs.collect::<Result<_, _>>()?;
     distinct::tenants(&source, &file.pairs, &pairs)?;
-    Ok(Config { listen, gateway, supers, pairs, patrol_period })
+    let discovery =
+        file.discovery.iter().map(|written| discovery(&source, written, &supers)).collect::<Result<_, _>>()?;
+    let shards = source.number("shards", file.shards.as_ref(), MAX_SHARDS)?.unwrap_or(NonZeroU32::MIN);
+    let lease_name =
+        file.lease_name.as_ref().map_or(Ok("sublet".into()), |text| source.label("leaseName", text, MAX_LEASE_NAME))?;
+    let origin =
+        Origin { path: path.to_owned(), file: file.clone(), files: source.1.into_inner().into_iter().collect() };
+    Ok(Config { listen, gateway, supers, pairs, discovery, patrol_period, shards, lease_name, origin })
+}
+
+fn discovery(
+    source: &Source<'_>,
+    entry: &file::Spanned<file::Discovery>,
+    supers: &[Super],
+) -> Result<Discovery, Error> {
+    let written = &entry.value;
+    let serving = pair::serving(source, entry, written.super_name.as_ref(), supers)?;
+    let own = written.kubeconfig.as_ref().map(|file| source.kubeconfig("discovery", file, written.context.as_ref()));
+    Ok(Discovery {
+        super_name: serving.name.clone(),
+        credentials: own.transpose()?.unwrap_or_else(|| serving.credentials.clone()),
+        namespace: written
+            .namespace
+            .as_ref()
+            .map(|text| source.label("namespace", text, MAX_LABEL))
+            .transpose()?
+            .unwrap_or_default(),
+        selector: written.selector.clone().filter(|selector| !selector.is_empty()).unwrap_or_else(|| NAME_LABEL.into()),
+        secret_key: written.secret_key.clone(),
+    })
 }
 
 fn gateway(source: &Source<'_>, written: &file::Gateway) -> Result<Gateway, Error> {

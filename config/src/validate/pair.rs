@@ -1,12 +1,11 @@
 //! One pair: its own keys over its profile's, over the defaults.
 
-use std::num::NonZeroU32;
-
-use serde_saphyr::Spanned;
+use std::{cell::RefCell, net::Ipv4Addr, num::NonZeroU32};
 
 use super::Source;
 use crate::{
-    Address, Error, Pair, PairKey, Policy, Super,
+    Address, Config, Credentials, Error, Origin, Pair, PairKey, Policy, Super,
+    file::Spanned,
     file::{self, File},
     names::{MAX_KEY, MAX_LABEL, MAX_NAME},
 };
@@ -32,7 +31,7 @@ pub(super) fn identity(source: &Source<'_>, pair: &Spanned<file::Pair>) -> Resul
     Ok((name, key))
 }
 
-pub(super) fn check_profiles(source: &Source<'_>, file: &File) -> Result<(), Error> {
+pub(super) fn check_profiles(source: &Source<'_>, file: &File, supers: &[Super]) -> Result<(), Error> {
     for shared in file.defaults.iter().chain(file.profiles.values()) {
         let file::Pair { name, key, profile, tenant, .. } = &shared.value;
         for (key, text) in
@@ -41,6 +40,12 @@ pub(super) fn check_profiles(source: &Source<'_>, file: &File) -> Result<(), Err
             if let Some(text) = text {
                 return Err(source.error(text, format!("`{key}` cannot be shared; expected it only in a pair")));
             }
+        }
+        // Only a discovered pair may ever use it, and a mistake should not wait until then.
+        let layers = Layers([shared].into_iter().chain(&file.defaults).map(|layer| &layer.value).collect());
+        if let Some(any) = supers.first() {
+            let address = Address { host: Ipv4Addr::LOCALHOST.to_string(), port: 443 };
+            build(source, &layers, (String::new(), PairKey::chosen("")), &any.name, any.credentials.clone(), address)?;
         }
     }
     Ok(())
@@ -66,14 +71,7 @@ pub(super) fn one(
     let layers = [Some(entry), profile.transpose()?, file.defaults.as_ref()];
     let layers = Layers(layers.into_iter().flatten().map(|layer| &layer.value).collect());
 
-    let names = || one_of(supers.iter().map(|known| &known.name));
-    let serving = match (layers.pick(|l| &l.super_name), supers) {
-        (None, [only]) => only,
-        (None, _) => return Err(source.error(entry, format!("{owner}: expected `super`, {}", names()))),
-        (Some(wanted), _) => {
-            source.read("super", wanted, &names(), |name| supers.iter().find(|known| known.name == name))?
-        }
-    };
+    let serving = serving(source, entry, layers.pick(|l| &l.super_name), supers)?;
     let kubeconfig = written.tenant.kubeconfig.as_ref();
     let kubeconfig = kubeconfig.ok_or_else(|| source.error(entry, format!("{owner}: expected `tenant.kubeconfig`")))?;
     let credentials = source.kubeconfig(&owner, kubeconfig, layers.pick(|l| &l.tenant.context))?;
@@ -81,20 +79,73 @@ pub(super) fn one(
         let problem = format!("{owner}: its tenant is its own super, {:?}; expected two clusters", serving.name);
         return Err(source.error(kubeconfig, problem));
     }
+    let address = credentials.address();
+    build(source, &layers, (name, key), &serving.name, credentials, address)
+}
+
+pub(super) fn serving<'a, T>(
+    source: &Source<'_>,
+    entry: &Spanned<T>,
+    wanted: Option<&file::Text>,
+    supers: &'a [Super],
+) -> Result<&'a Super, Error> {
+    let names = one_of(supers.iter().map(|known| &known.name));
+    match (wanted, supers) {
+        (None, [only]) => Ok(only),
+        (None, _) => Err(source.error(entry, format!("there are several supers; expected `super`, {names}"))),
+        (Some(wanted), _) => {
+            source.read("super", wanted, &names, |name| supers.iter().find(|known| known.name == name))
+        }
+    }
+}
+
+pub(crate) fn discovered(
+    config: &Config,
+    identity: (String, PairKey),
+    profile: Option<&str>,
+    super_name: &str,
+    credentials: Credentials,
+) -> Result<Pair, String> {
+    let Origin { path, file, .. } = &config.origin;
+    let profile =
+        profile.map(|name| file.profiles.get(name).ok_or_else(|| format!("the config has no profile {name:?}")));
+    let layers = Layers(profile.transpose()?.into_iter().chain(&file.defaults).map(|layer| &layer.value).collect());
+    let super_name = layers.pick(|l| &l.super_name).map_or(super_name, |name| &name.value);
+    match config.supers.iter().find(|super_| super_.name == super_name) {
+        None => return Err(format!("the config has no super {super_name:?}")),
+        Some(super_) if super_.credentials.destination() == credentials.destination() => {
+            return Err("its tenant is its own super".into());
+        }
+        Some(_) => {}
+    }
+    let address = credentials.address();
+    build(&Source(path, RefCell::default()), &layers, identity, super_name, credentials, address)
+        .map_err(|error| error.to_string())
+}
+
+fn build(
+    source: &Source<'_>,
+    layers: &Layers<'_>,
+    (name, key): (String, PairKey),
+    super_name: &str,
+    credentials: Credentials,
+    server: Address,
+) -> Result<Pair, Error> {
     let address = layers.pick(|l| &l.tenant.address).map(|text| source.address("tenant.address", text, 443));
     let client_ca = layers.pick(|l| &l.tenant.client_ca).map(|file| source.pem("tenant.clientCA", file));
     let range =
         layers.pick(|l| &l.service_range).map(|text| source.parse("serviceRange", text, "a range like 10.96.16.0/20"));
     let domain = layers.pick(|l| &l.cluster_domain).map(|text| source.domain("clusterDomain", text));
-    let api_address = address.transpose()?.unwrap_or_else(|| credentials.address());
+    let api_address = address.transpose()?.unwrap_or(server);
     let cache_limit = layers.pick(|l| &l.tenant.cache_limit).map(|limit| limit.thousandths() / 1000);
     Ok(Pair {
-        policy: policy(source, &layers, &api_address)?,
-        kinds: super::kinds::of(source, &layers)?,
+        policy: policy(source, layers, &api_address)?,
+        kinds: super::kinds::of(source, layers)?,
         cache_limit: cache_limit.map_or(CACHE_LIMIT, |bytes| bytes.try_into().unwrap_or(usize::MAX)),
         name,
         key,
-        super_name: serving.name.clone(),
+        super_name: super_name.into(),
+        paused: layers.pick(|l| &l.paused).copied().unwrap_or_default(),
         qps: source.qps(layers.pick(|l| &l.tenant.qps))?,
         weight: source.number("weight", layers.pick(|l| &l.weight), MAX_WEIGHT)?.unwrap_or(NonZeroU32::MIN),
         pod_security: layers.pick(|l| &l.pod_security).copied().unwrap_or_default(),

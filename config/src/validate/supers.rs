@@ -6,10 +6,8 @@ use std::{
     sync::Arc,
 };
 
-use serde_saphyr::Spanned;
-
 use super::Source;
-use crate::{Credentials, Dns, Error, Gateway, NameServer, Reserved, Super, file, names::MAX_LABEL};
+use crate::{Credentials, Dns, Error, Gateway, NameServer, Reserved, Super, file, file::Spanned, names::MAX_LABEL};
 
 const DNS_PORT: u16 = 53;
 const RESERVED_TAINTS: [&str; 4] = [

@@ -1,6 +1,8 @@
 //! Single values, and what is said when one is wrong.
 
 use std::{
+    cell::RefCell,
+    collections::BTreeSet,
     net::SocketAddr,
     num::NonZeroU32,
     ops::RangeInclusive,
@@ -9,10 +11,9 @@ use std::{
     time::Duration,
 };
 
-use serde_saphyr::Spanned;
-
 use crate::{
     Address, Credentials, Error,
+    file::Spanned,
     file::{Text, read_capped},
     names::{MAX_LABEL, is_dns_label},
 };
@@ -26,12 +27,12 @@ pub(super) fn is_domain(text: &str) -> bool {
     text.len() <= MAX_DOMAIN && text.split('.').all(|label| is_dns_label(label) && label.len() <= MAX_LABEL)
 }
 
-/// The file that values came from.
-pub(super) struct Source<'a>(pub &'a Path);
+/// The file that values came from, and the others that have been read for it.
+pub(super) struct Source<'a>(pub &'a Path, pub RefCell<BTreeSet<PathBuf>>);
 
 impl Source<'_> {
     pub(super) fn error<T>(&self, at: &Spanned<T>, problem: impl Into<String>) -> Error {
-        Error::new(self.0, Some(at.referenced.line()), problem)
+        Error::new(self.0, Some(at.line), problem)
     }
 
     pub(super) fn read<T>(
@@ -100,19 +101,26 @@ impl Source<'_> {
         self.0.parent().unwrap_or(Path::new("")).join(&file.value)
     }
 
+    fn open(&self, path: &Path) -> std::io::Result<Vec<u8>> {
+        self.1.borrow_mut().insert(path.to_owned());
+        read_capped(path)
+    }
+
     /// The DER of each block in a PEM file.
     pub(super) fn pem(&self, key: &str, file: &Text) -> Result<Vec<Vec<u8>>, Error> {
         let path = self.path(file);
         let unusable = |why: &str| self.error(file, format!("{key}: expected a PEM file at {}: {why}", path.display()));
-        let bytes = read_capped(&path).map_err(|error| unusable(&error.to_string()))?;
+        let bytes = self.open(&path).map_err(|error| unusable(&error.to_string()))?;
         let blocks = pem::parse_many(bytes).ok().filter(|blocks| !blocks.is_empty());
         Ok(blocks.ok_or_else(|| unusable("it is not PEM"))?.into_iter().map(pem::Pem::into_contents).collect())
     }
 
     pub(super) fn kubeconfig(&self, owner: &str, file: &Text, context: Option<&Text>) -> Result<Credentials, Error> {
         let path = self.path(file);
-        Credentials::from_file(&path, context.map(|name| name.value.as_str())).map_err(|problem| {
-            self.error(file, format!("{owner}: expected a usable kubeconfig at {}: {problem}", path.display()))
-        })
+        Credentials::from_file(&path, context.map(|name| name.value.as_str()), |path| self.open(path)).map_err(
+            |problem| {
+                self.error(file, format!("{owner}: expected a usable kubeconfig at {}: {problem}", path.display()))
+            },
+        )
     }
 }

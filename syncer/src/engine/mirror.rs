@@ -54,7 +54,8 @@ impl Default for Backlog {
 
 impl Pair {
     pub(crate) fn sighted(&self, sighting: Sighting) {
-        if !self.settings.kinds.disabled.contains("Event") && self.sightings.sender.try_send(sighting).is_err() {
+        let is_wanted = !self.settings.paused && !self.settings.kinds.disabled.contains("Event");
+        if is_wanted && self.sightings.sender.try_send(sighting).is_err() {
             self.count_event(SyncResult::Dropped);
         }
     }

@@ -52,6 +52,8 @@ pub(crate) struct Track {
     last: Last,
     /// Why the work is not done, if it is not.
     pub trouble: Option<String>,
+    /// The trouble is a hold.
+    pub is_held: bool,
     stuck_since: Option<Instant>,
     told: Option<(String, Instant)>,
 }
@@ -107,7 +109,7 @@ impl Track {
 
     /// Returns how the failure counts; not at all, if it is really a wait.
     pub(crate) fn failed(&mut self, next: Fingerprint, class: Class, why: String, now: Instant) -> Option<SyncResult> {
-        self.trouble = Some(why);
+        (self.trouble, self.is_held) = (Some(why), false);
         let times = if let Last::Failed { times, .. } = self.last { times.saturating_add(1) } else { 1 };
         let (pause, result) = match class {
             Class::Refused | Class::OverQuota => {
@@ -142,6 +144,7 @@ impl Track {
 
     /// Notes a wait. One for something else starts the clock again, and ends any retrying.
     pub(crate) fn waiting(&mut self, why: &str) {
+        self.is_held = false;
         if self.trouble.as_deref() != Some(why) {
             self.trouble = Some(why.to_owned());
             self.stuck_since = None;
@@ -149,6 +152,11 @@ impl Track {
         if self.is_retrying() {
             self.last = Last::Nothing;
         }
+    }
+
+    pub(crate) fn holding(&mut self, why: &str) {
+        self.waiting(why);
+        self.is_held = true;
     }
 
     pub(crate) fn has_told(&self, topic: &str, now: Instant) -> bool {

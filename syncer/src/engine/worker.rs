@@ -41,7 +41,7 @@ pub(crate) async fn dispatch(pair: &Arc<Pair>, workers: &TaskTracker) -> Infalli
         pair.opened().await;
         let ticket = pair.queue.next().await;
         if pair.is_open() {
-            workers.spawn(work(pair.clone(), ticket));
+            workers.spawn(pair.retired.clone().run_until_cancelled_owned(work(pair.clone(), ticket)));
         } else {
             ticket.again();
         }
@@ -141,7 +141,11 @@ impl Pass<'_> {
             tracing::warn!(pair = pair.name(), item = %self.item(), %error, "cannot read; will retry");
             return self.fail_to_read(error.for_owner(), Class::Transient(error.class().retry_after()));
         }
-        let decision = pair.judge(self.kind, self.item(), &self.objects, &proof);
+        let mut decision = pair.judge(self.kind, self.item(), &self.objects, &proof);
+        if pair.settings.paused {
+            decision.steps.retain(|step| matches!(&step.action, Action::IssueTokens(order) if !matches!(order.secret.verb, Verb::Create(_))));
+            decision.withheld.clear();
+        }
         self.remember(&decision, proof);
         self.take_steps(decision, live).await;
     }
@@ -208,7 +212,7 @@ impl Pass<'_> {
                     self.wait(step, &step.why).await;
                 }
                 Action::Hold => {
-                    self.track(line(step), |track| track.waiting(&step.why));
+                    self.track(line(step), |track| track.holding(&step.why));
                     self.tell(line(step), HELD, &step.why, &step.why).await;
                 }
                 Action::Confirm(doubt) => self.pair.suspect(self.item(), doubt, step.finding),

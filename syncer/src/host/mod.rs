@@ -1,11 +1,12 @@
 //! One super, as its pairs share it: one client, one set of watches, one pool of workers.
 
+mod group;
 mod notices;
 mod watched;
 
 use std::{
     convert::Infallible,
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -18,8 +19,8 @@ use tokio::{
     time::Instant,
 };
 
-pub use self::notices::Unpaired;
 use self::watched::Scope;
+pub use self::{group::Group, notices::Unpaired};
 use crate::{
     engine::{mirror::Sighting, share::Share},
     kinds::service,
@@ -28,9 +29,6 @@ use crate::{
     policy,
     resources::{EVENTS, NAMESPACES, NODES, QUOTAS, SERVICES},
 };
-
-/// With more pairs than this the selector would be too long, and any pair's label matches.
-const MAX_SELECTED_KEYS: usize = 100;
 
 pub struct Host {
     pub(crate) config: sublet_config::Super,
@@ -41,20 +39,23 @@ pub struct Host {
     pub(crate) shares: Arc<[Share; 2]>,
     pub(crate) pairs: DashMap<Box<str>, Weak<Pair>>,
     pub(crate) mode: Mode,
+    group: watch::Sender<Group>,
+    selects_unlabelled: AtomicBool,
     last_probe: Mutex<Option<Instant>>,
 }
 
 impl Host {
-    /// `pairs` are those that it will serve.
+    /// It watches what `pairs` need, and serves those that [`Self::regroup`] names.
     pub fn new(config: &sublet_config::Super, pairs: &[&sublet_config::Pair], mode: Mode) -> Arc<Self> {
         let (client, health) = (Arc::new(Client::new(config.credentials.kube(), config.qps)), watch::Sender::new(()));
-        let copies = match pairs.iter().map(|pair| pair.key.as_str()).collect::<Vec<_>>() {
-            keys if keys.len() > MAX_SELECTED_KEYS => marks::CLUSTER.to_owned(),
-            keys => format!("{} in ({})", marks::CLUSTER, keys.join(",")),
-        };
         let watched = watched::of(config, pairs);
         let cache = |(resource, scope): &(Resource, Scope)| {
-            Cache::new(Watch::new(client.clone(), resource.clone(), scope.selector(&copies), health.clone()))
+            Cache::new(Watch::new(
+                client.clone(),
+                resource.clone(),
+                scope.selector(Some(marks::CLUSTER)),
+                health.clone(),
+            ))
         };
         Arc::new(Self {
             caches: watched.iter().map(cache).collect(),
@@ -62,6 +63,8 @@ impl Host {
             shares: Arc::default(),
             pairs: DashMap::with_shard_amount(2),
             last_probe: Mutex::default(),
+            group: watch::Sender::default(),
+            selects_unlabelled: false.into(),
             client,
             watched,
             health,
@@ -75,14 +78,18 @@ impl Host {
 
     pub async fn listed(&self) {
         let mut health = self.health.subscribe();
-        while !self.has_listed() {
+        while !self.has_listed() || self.group.borrow().known_keys.is_none() {
             let _ = health.changed().await;
         }
     }
 
     /// Keeps the caches current, and tells each pair of its changes.
     pub async fn watch_objects(&self) -> Infallible {
-        caches::run(&self.caches, |resource, change| self.route(resource, change)).await
+        tokio::select! {
+            biased;
+            never = self.follow_group() => never,
+            never = caches::run(&self.caches, |resource, change| self.route(resource, change)) => never,
+        }
     }
 
     /// Watches what only a running syncer needs: Events to mirror, and quotas that come free.

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A key that has copies in super, and no pair in the config.
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Unpaired {
     #[serde(rename = "super")]
     pub super_name: String,
@@ -26,12 +26,14 @@ pub struct Unpaired {
 impl Host {
     pub fn unpaired(&self) -> Vec<Unpaired> {
         let namespaces = self.caches.iter().filter(|cache| *cache.watch().resource() == NAMESPACES);
+        let group = self.group.borrow();
+        let is_unpaired = |key: &&str| group.known_keys.as_ref().is_some_and(|known| !known.contains(*key));
         let mut counts = BTreeMap::<_, usize>::new();
         for namespace in namespaces.flat_map(|cache| cache.starting_with("")) {
             let key = namespace.summary.marks.as_ref().map(|marks| &*marks.cluster);
             let names_it =
                 |key: &&str| sublet_config::PairKey::candidates(namespace.key.name()).any(|start| start == *key);
-            if let Some(key) = key.filter(names_it).filter(|key| !self.pairs.contains_key(*key)) {
+            if let Some(key) = key.filter(names_it).filter(is_unpaired) {
                 *counts.entry(key.to_string()).or_default() += 1;
             }
         }

@@ -21,11 +21,13 @@ pub(crate) enum Scope {
 }
 
 impl Scope {
-    /// `copies` selects the pairs' label.
-    pub(super) fn selector(&self, copies: &str) -> Selector {
+    /// `copies` selects the pairs' label, unless copies may lack it.
+    pub(super) fn selector(&self, copies: Option<&str>) -> Selector {
         match self {
-            Self::Copies(None) => Selector { labels: copies.into(), ..Selector::default() },
-            Self::Copies(Some(rest)) => Selector { labels: format!("{copies},{rest}"), ..Selector::default() },
+            Self::Copies(rest) => Selector {
+                labels: copies.into_iter().chain(rest.as_deref()).collect::<Vec<_>>().join(","),
+                ..Selector::default()
+            },
             Self::Unlabelled | Self::Offered => Selector::default(),
             Self::Named(key) => Selector::only(key),
         }

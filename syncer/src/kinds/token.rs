@@ -131,8 +131,9 @@ impl Kind for Tokens {
         let case = &Case { original: case.original.filter(|pod| *pod.uid == *uid), ..*case };
         let owner = Item::new("Pod", case.namespace(), name);
         let owners_copy = case.view.object(Side::Super, &PODS, &case.settings.copy_key("Pod", &owner.key));
-        let in_use =
-            owners_copy.is_some_and(|copy| copy.summary.marks.as_ref().is_some_and(|marks| *marks.uid == *uid));
+        let in_use = owners_copy
+            .as_ref()
+            .is_some_and(|copy| copy.summary.marks.as_ref().is_some_and(|marks| *marks.uid == *uid));
         match lifecycle::stage(case) {
             Stage::Nothing => Decision::default(),
             Stage::Blocked => lifecycle::blocked(case).into(),
@@ -147,6 +148,12 @@ impl Kind for Tokens {
                 Decision::default()
             }
             Stage::Missing(pod) if pod.terminating && !in_use => Decision::default(),
+            // Another syncer made the pod's copy, with tokens of its own.
+            Stage::Missing(_)
+                if in_use && owners_copy.is_some_and(|copy| !pod::names(&copy, "Secret", case.copy_key.name())) =>
+            {
+                Decision::default()
+            }
             Stage::Missing(pod) | Stage::Matched { original: pod, .. } => issue(case, pod),
         }
     }

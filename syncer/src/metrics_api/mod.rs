@@ -80,10 +80,6 @@ impl MetricsApi {
         Arc::new(Self { host: host.clone(), period, offer: Mutex::default() })
     }
 
-    pub fn serves(&self, pair: &Pair) -> bool {
-        Arc::ptr_eq(&pair.host, &self.host)
-    }
-
     /// With no gateway, it only removes what an earlier run registered.
     pub async fn keep_registered(&self, pair: &Pair) -> Infallible {
         let (mut patience, mut looks) = (Patience::default(), 0_u32);

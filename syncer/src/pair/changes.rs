@@ -79,6 +79,9 @@ impl Pair {
         let queues = (!change.listed || self.gate.has_opened.load(Ordering::SeqCst)) && self.queue.depth() < MAX_QUEUED;
         if side == Side::Super {
             self.count_copy(resource, change);
+            if let Some(namespace) = change.new.filter(|_| *resource == NAMESPACES) {
+                self.host.look_for_unlabelled(namespace, self.settings.key.as_str());
+            }
         }
         let priority = if change.listed { Priority::Background } else { Priority::Fresh };
         let queue = |item: &Item| {

@@ -4,20 +4,25 @@ use std::{
     collections::HashMap,
     convert::Infallible,
     fmt,
-    sync::atomic::{AtomicBool, AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
 use bytes::Bytes;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use sublet_cluster::{Cache, Client, Error, Watch, Write, backoff};
+use sublet_cluster::{Cache, Client, Error, Verb, Watch, Write, backoff};
+use sublet_config::TOKEN_PREFIX;
 use tokio::sync::{Mutex, Notify, watch};
 
-use super::{Pair, caches};
+use super::{Pair, Tenure, caches};
 use crate::{
     engine::queue::Priority,
     host::Host,
     plan::{Direction, Side},
+    resources::{LEASES, SECRETS},
 };
 
 const REASONS_A_MINUTE: std::num::NonZeroU32 = std::num::NonZeroU32::new(20).unwrap();
@@ -40,7 +45,7 @@ pub enum State {
 }
 
 impl State {
-    pub(crate) const NAMES: [&str; 5] = ["starting", "syncing", "unreachable", "held", "standby"];
+    pub(crate) const NAMES: [&str; 6] = ["starting", "syncing", "unreachable", "held", "standby", "paused"];
 
     pub fn name(&self) -> &'static str {
         match self {
@@ -75,6 +80,9 @@ pub(super) struct Gate {
     verified: AtomicU64,
     /// The gate has been open, so a patrol has taken over from the first lists.
     pub has_opened: AtomicBool,
+    /// The host routes super's changes here, and its watches select this pair's copies.
+    pub is_admitted: AtomicBool,
+    pub tenure: Arc<Tenure>,
     pub recheck: Notify,
     /// A server can give a new reason with every try.
     may_log: DefaultDirectRateLimiter,
@@ -84,17 +92,28 @@ pub(super) struct Gate {
 }
 
 impl Gate {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(tenure: Arc<Tenure>) -> Self {
         let (state, verified, has_opened) = (watch::Sender::new(State::Starting), 0.into(), false.into());
         Self {
             state,
             verified,
             has_opened,
+            is_admitted: false.into(),
+            tenure,
             recheck: Notify::new(),
             may_log: RateLimiter::direct(Quota::per_minute(REASONS_A_MINUTE)),
             verifying: Mutex::default(),
             recorded_tenant: None.into(),
         }
+    }
+}
+
+/// A heartbeat or a token's renewal, which go on while a pair is paused.
+fn is_upkeep(write: &Write) -> bool {
+    match write.verb {
+        Verb::Post { subresource, .. } => subresource == "token",
+        Verb::Patch { .. } if write.resource == SECRETS => write.key.name().starts_with(TOKEN_PREFIX),
+        _ => write.resource == LEASES,
     }
 }
 
@@ -133,6 +152,7 @@ impl Pair {
     pub fn is_open(&self) -> bool {
         let is_syncing = *self.gate.state.borrow() == State::Syncing;
         is_syncing
+            && self.gate.tenure.is_valid()
             && self.gate.verified.load(Ordering::SeqCst) == self.epoch()
             && caches::health(self.watches()).is_ok()
     }
@@ -145,7 +165,9 @@ impl Pair {
     }
 
     pub(crate) async fn write(&self, side: Side, write: &Write) -> Result<Bytes, Unwritten> {
-        self.host.write(self.client(side), write, || self.is_open()).await
+        self.host
+            .write(self.client(side), write, || self.is_open() && (!self.settings.paused || is_upkeep(write)))
+            .await
     }
 
     pub(super) fn set_state(&self, next: State) {
@@ -206,7 +228,11 @@ impl Pair {
             let mut again = Duration::MAX;
             match (health("super", &self.host.caches), health("the tenant", &self.caches)) {
                 (Err(Some(why)), _) | (_, Err(Some(why))) => self.set_state(State::Unreachable(why)),
+                (Ok(()), Ok(())) if !self.gate.tenure.is_valid() => {
+                    self.set_state(State::Unreachable("super: cannot renew the Lease".into()));
+                }
                 (Err(None), _) | (_, Err(None)) => {}
+                _ if !self.gate.is_admitted.load(Ordering::SeqCst) => {}
                 (Ok(()), Ok(())) => match self.verify_identity().await {
                     Ok(true) => {
                         failures = 0;

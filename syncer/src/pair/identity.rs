@@ -20,6 +20,12 @@ use crate::{
 #[derive(Default)]
 pub struct Tenants(DashMap<Box<str>, String>);
 
+impl Tenants {
+    pub(super) fn forget(&self, pair: &str) {
+        self.0.retain(|_, serving| serving != pair);
+    }
+}
+
 impl Pair {
     /// Reads both records. Returns the writes that would restore missing ones, or why the pair must be held.
     async fn read_identity(&self) -> Result<Result<Vec<(Side, Write)>, String>, Error> {
@@ -84,8 +90,10 @@ impl Pair {
         let _one_at_a_time = self.gate.verifying.lock().await;
         match self.read_identity().await? {
             Ok(missing) => {
-                for (side, record) in &missing {
-                    if let Err(Unwritten::Failed(error)) = self.host.write(self.client(*side), record, || true).await {
+                for (side, record) in missing.iter().filter(|_| !self.settings.paused) {
+                    if let Err(Unwritten::Failed(error)) =
+                        self.host.write(self.client(*side), record, || self.gate.tenure.is_valid()).await
+                    {
                         return Err(error);
                     }
                 }

@@ -2,11 +2,14 @@
 
 pub(crate) mod caches;
 mod changes;
+mod explain;
 mod gate;
 mod heartbeat;
 mod identity;
 mod inspect;
 mod quota;
+mod status;
+mod tenure;
 mod uses;
 
 use std::{
@@ -18,16 +21,19 @@ use std::{
 };
 
 use jiff::Timestamp;
-use sublet_cluster::{Cache, Client, Error, Key, Resource, Selector, Watch};
+use sublet_cluster::{Cache, Change, Client, Error, Key, Resource, Selector, Watch};
 use tokio::sync::watch;
-use tokio_util::task::TaskTracker;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::gate::Unwritten;
 use self::{changes::NodeUse, gate::Gate, inspect::Suspicions, uses::Uses};
 pub use self::{
+    explain::{Difference, Explanation, Place},
     gate::{Mode, State},
     identity::Tenants,
     inspect::{Examined, Standing, Suspicion, Verdict},
+    status::{PairStatus, Stuck},
+    tenure::Tenure,
 };
 use crate::{
     engine::{
@@ -52,6 +58,7 @@ pub struct Pair {
     pub(crate) queue: Arc<Queue>,
     pub(crate) notes: Notes,
     pub(crate) sightings: Backlog,
+    pub(crate) retired: CancellationToken,
     caches: Vec<Cache<Summary>>,
     health: watch::Sender<()>,
     gate: Gate,
@@ -63,12 +70,13 @@ pub struct Pair {
 }
 
 impl Pair {
-    /// Make all of a host's pairs before it starts to watch.
+    /// It starts once [`Host::regroup`] has named it.
     pub fn new(
         config: &sublet_config::Pair,
         host: &Arc<Host>,
         tenants: &Arc<Tenants>,
         metrics: &Arc<Metrics>,
+        tenure: Arc<Tenure>,
     ) -> Arc<Self> {
         let tenant = Arc::new(Client::new(config.credentials.kube(), config.qps).untrusted(config.cache_limit));
         let (settings, health) = (Settings::of(config, &host.config), watch::Sender::new(()));
@@ -77,10 +85,11 @@ impl Pair {
             let labels = kinds.unwatched(resource).map(Unwatched::selector).unwrap_or_default();
             Watch::new(tenant.clone(), resource.clone(), Selector { labels, ..Selector::default() }, health.clone())
         };
-        let pair = Arc::new(Self {
+        Arc::new(Self {
             caches: kinds.resources(Side::Tenant).into_iter().map(watch).map(Cache::new).collect(),
             queue: Queue::new(host.shares.clone(), config.weight.get()),
-            gate: Gate::new(),
+            gate: Gate::new(tenure),
+            retired: CancellationToken::new(),
             host: host.clone(),
             metrics: metrics.clone(),
             tenants: tenants.clone(),
@@ -94,9 +103,31 @@ impl Pair {
             kinds,
             tenant,
             health,
-        });
-        host.pairs.insert(config.key.as_str().into(), Arc::downgrade(&pair));
-        pair
+        })
+    }
+
+    /// Ends the work that is still under way, and lets another pair have the tenant.
+    pub fn retire(&self) {
+        self.retired.cancel();
+        self.tenants.forget(self.name());
+    }
+
+    /// Counts the copies that the host's caches already hold, once. No change may be routed meanwhile.
+    pub(crate) fn admit(&self) {
+        if self.gate.is_admitted.load(Ordering::SeqCst) {
+            return;
+        }
+        for cache in &self.host.caches {
+            let prefixes = [format!("{}-", self.settings.key), format!("/{}-", self.settings.key)];
+            for copy in prefixes.iter().flat_map(|prefix| cache.starting_with(prefix)) {
+                self.changed(
+                    Side::Super,
+                    cache.watch().resource(),
+                    &Change { old: None, new: Some(&copy), deleted: None, listed: true },
+                );
+            }
+        }
+        self.gate.is_admitted.store(true, Ordering::SeqCst);
     }
 
     pub fn name(&self) -> &str {
@@ -122,7 +153,7 @@ impl Pair {
 
     /// Sets the gauges that are only worth computing when they are read.
     pub fn publish(&self) {
-        self.metrics.show(self.name(), &self.state(), self.queue.depth());
+        self.metrics.show(self.name(), self.state_name(), self.queue.depth());
     }
 
     pub(crate) fn client(&self, side: Side) -> &Client {

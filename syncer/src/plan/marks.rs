@@ -25,6 +25,9 @@ pub(crate) const BOUND: &str = "tenancy.x-k8s.io/bound";
 
 /// On one of super's objects: every tenant is offered it.
 pub(crate) const PUBLIC: &str = "tenancy.x-k8s.io/super.public";
+/// The VirtualCluster syncer put these on a tenant's control plane and on its pods' tokens, which are no copies.
+const ROOT: &str = "tenancy.x-k8s.io/vcrootns";
+const GENERATED_TOKEN: &str = "tenancy.x-k8s.io/secret.UID";
 /// A summary keeps no longer text, so that its size has a limit.
 const MAX_NAME: usize = 253;
 
@@ -146,13 +149,15 @@ impl Summarize for Summary {
         Self {
             addresses: running.iter().flat_map(|status| &status.addresses).take(2).map(|address| address.ip).collect(),
             is_public: labels.get(PUBLIC).is_some_and(|value| value.get() == "\"true\""),
-            marks: mark(CLUSTER).map(|cluster| Marks {
-                cluster,
-                namespace: mark(NAMESPACE).unwrap_or_default(),
-                uid: mark(UID).unwrap_or_default(),
-                version: mark(VERSION).and_then(|text| text.parse().ok()).unwrap_or_default(),
-                owner: mark(OWNER),
-            }),
+            marks: mark(CLUSTER)
+                .filter(|_| !annotations.contains_key(ROOT) && !labels.contains_key(GENERATED_TOKEN))
+                .map(|cluster| Marks {
+                    cluster,
+                    namespace: mark(NAMESPACE).unwrap_or_default(),
+                    uid: mark(UID).unwrap_or_default(),
+                    version: mark(VERSION).and_then(|text| text.parse().ok()).unwrap_or_default(),
+                    owner: mark(OWNER),
+                }),
             may_need_tokens: spec
                 .as_ref()
                 .and_then(|spec| spec.volumes)

@@ -74,6 +74,10 @@ pub(crate) fn record(wanted: &mut Value) {
     marks::annotate(wanted, SENT, sent.to_string());
 }
 
+pub(crate) fn has_record(copy: &Value) -> bool {
+    marks::annotation(copy, SENT).is_some()
+}
+
 /// The merge patch that gives `copy` all of `wanted`, less what was sent before and is no longer wanted.
 pub(crate) fn patch(wanted: &Value, copy: &Value) -> Option<Value> {
     let sent = marks::annotation(copy, SENT).and_then(Record::parse).unwrap_or_default();

@@ -57,6 +57,10 @@ pub(super) fn step(case: &Case<'_>, claim: &Seen, copy: &Seen) -> Option<Step> {
                 .found(Finding::Missing),
         );
     };
+    // The VirtualCluster syncer showed super's volume itself, under its own name.
+    if copy.json["spec"]["volumeName"] == key.name() {
+        return None;
+    }
     let is_this_claims = |marks: &marks::Marks| marks.owner.as_deref() == Some(claim.key.name());
     if !case.settings.owns(&shown, case.namespace()).is_some_and(is_this_claims) {
         return Some(

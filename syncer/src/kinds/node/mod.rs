@@ -42,7 +42,10 @@ pub(crate) fn item(name: &str) -> Item {
 }
 
 pub(crate) fn is_virtual(node: &Object, settings: &Settings) -> bool {
-    settings.owns(node, "").is_some()
+    // The VirtualCluster syncer gave its own only the label.
+    let is_taken_over =
+        || node.summary.marks.is_none() && node.json().is_ok_and(|json| json["metadata"]["labels"][VIRTUAL] == "true");
+    settings.owns(node, "").is_some() || is_taken_over()
 }
 
 /// Whether a pod may be shown as Ready on this node. Until it is, the tenant would only mark the pod NotReady again.
@@ -207,7 +210,7 @@ mod tests {
 
     #[test]
     fn it_follows_health_but_not_heartbeats_and_goes_with_its_last_pod() {
-        let tenants_own = with(shown(), json!({"metadata": {"annotations": null}}));
+        let tenants_own = with(shown(), json!({"metadata": {"annotations": null, "labels": null}}));
         for (owner, shown, real, expected) in [
             ("ReplicaSet", shown(), Some(real("True", "2")), ""),
             ("ReplicaSet", shown(), Some(real("False", "2")), "status Tenant"),

@@ -1,0 +1,109 @@
+//! Pairs that kubeconfig Secrets describe.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::{
+    Config, Credentials, Pair, PairKey,
+    names::{MAX_KEY, MAX_LABEL, MAX_NAME, is_dns_label},
+    validate::{self, MAX_PAIRS},
+};
+
+pub(crate) const NAME_LABEL: &str = "tenancy.x-k8s.io/pair";
+const KEY_LABEL: &str = "tenancy.x-k8s.io/key";
+const PROFILE_LABEL: &str = "tenancy.x-k8s.io/profile";
+const PAUSED_LABEL: &str = "tenancy.x-k8s.io/paused";
+const CLUSTER_NAME_LABELS: [&str; 2] = ["cluster.x-k8s.io/cluster-name", "kamaji.clastix.io/name"];
+/// The name of the Secret, and of its key, in a namespace that has the VirtualCluster syncer's key for a name.
+const VIRTUAL_CLUSTERS: &str = "admin-kubeconfig";
+const SECRET_KEYS: [&str; 4] = ["value", VIRTUAL_CLUSTERS, "admin.conf", "super-admin.svc"];
+
+/// Where to look for kubeconfig Secrets.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Discovery {
+    /// Serves the pairs that are found.
+    pub super_name: String,
+    pub credentials: Credentials,
+    /// Empty for all.
+    pub namespace: String,
+    pub selector: String,
+    pub(crate) secret_key: Option<String>,
+}
+
+pub struct KubeconfigSecret<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub labels: BTreeMap<String, String>,
+    pub data: BTreeMap<String, Vec<u8>>,
+}
+
+impl KubeconfigSecret<'_> {
+    fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    fn identity(&self) -> Result<(String, PairKey), String> {
+        let key = self.label(KEY_LABEL).or((self.name == VIRTUAL_CLUSTERS).then_some(self.namespace));
+        let cluster = CLUSTER_NAME_LABELS.iter().find_map(|label| self.label(label)).unwrap_or(self.name);
+        let name =
+            self.label(NAME_LABEL).or(key).map_or_else(|| format!("{}-{cluster}", self.namespace), str::to_owned);
+        let max = if key.is_some() { MAX_LABEL } else { MAX_NAME };
+        for (text, max, label) in
+            [(name.as_str(), max, NAME_LABEL)].into_iter().chain(key.map(|key| (key, MAX_KEY, KEY_LABEL)))
+        {
+            if !is_dns_label(text) || text.len() > max {
+                return Err(format!(
+                    "{text:?} cannot name a pair; expected 1 to {max} lower-case letters, digits and dashes in the label {label}"
+                ));
+            }
+        }
+        Ok((name.clone(), key.map_or_else(|| PairKey::of(&name), PairKey::chosen)))
+    }
+}
+
+impl Config {
+    /// The pair that a Secret describes. An error never quotes its data.
+    pub fn discover(&self, place: &Discovery, secret: &KubeconfigSecret<'_>) -> Result<Pair, String> {
+        let keys = place.secret_key.as_deref().map_or(SECRET_KEYS.to_vec(), |key| vec![key]);
+        let kubeconfig = keys.iter().find_map(|key| secret.data.get(*key));
+        let credentials =
+            Credentials::untrusted(kubeconfig.ok_or_else(|| format!("expected one of the keys {}", keys.join(", ")))?)?;
+        let mut pair = validate::discovered(
+            self,
+            secret.identity()?,
+            secret.label(PROFILE_LABEL),
+            &place.super_name,
+            credentials,
+        )?;
+        pair.paused |= secret.label(PAUSED_LABEL) == Some("true");
+        Ok(pair)
+    }
+
+    /// Adds pairs in turn. One that clashes with any before it is left out, with the reason.
+    pub fn add_pairs<T>(&mut self, found: impl IntoIterator<Item = (T, Pair)>) -> Vec<(T, String)> {
+        let (mut names, mut keys, mut tenants) = (BTreeSet::new(), BTreeSet::<String>::new(), HashMap::new());
+        let mut refused = Vec::new();
+        let own = std::mem::take(&mut self.pairs).into_iter().map(|pair| (None, pair));
+        for (source, pair) in own.chain(found.into_iter().map(|(source, pair)| (Some(source), pair))) {
+            let (key, longer) = (pair.key.as_str(), format!("{}-", pair.key));
+            let starts_another = keys.range(longer.clone()..).next().is_some_and(|next| next.starts_with(&longer));
+            let clash = if self.pairs.len() >= MAX_PAIRS {
+                format!("there are already {MAX_PAIRS} pairs")
+            } else if names.contains(&pair.name) {
+                format!("another pair has the name {:?}", pair.name)
+            } else if starts_another || PairKey::candidates(&longer).any(|start| keys.contains(start)) {
+                format!("its key, {key}, and another pair's could produce the same namespace name")
+            } else if let Some(first) = tenants.get(&pair.credentials.destination()) {
+                format!("its tenant is already the pair {first:?}")
+            } else {
+                names.insert(pair.name.clone());
+                keys.insert(key.into());
+                tenants.insert(pair.credentials.destination(), pair.name.clone());
+                self.pairs.push(pair);
+                continue;
+            };
+            refused.extend(source.map(|source| (source, clash)));
+        }
+        refused
+    }
+}

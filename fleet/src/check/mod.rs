@@ -1,0 +1,141 @@
+//! `sublet check`: can each cluster be reached, with the permissions that are needed, and will it behave?
+
+mod tenant;
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, future::join_all, stream};
+use serde::Serialize;
+use sublet_cluster::{Client, Error, Resource};
+use sublet_config::{Config, Super};
+use sublet_syncer::{Mode, Permission, Side, pair_permissions, permissions};
+
+use crate::{discovery, visit::Visit};
+
+const PAIRS_AT_ONCE: usize = 32;
+
+/// One super, pair or the like, and what is wrong with it.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Checked {
+    pub subject: String,
+    pub problems: Vec<String>,
+    /// Sublet works despite these.
+    pub warnings: Vec<String>,
+}
+
+pub async fn check(config: &Config) -> Vec<Checked> {
+    let mut config = config.clone();
+    let found = if config.discovery.is_empty() { None } else { Some(check_discovery(&mut config).await) };
+    let mut checked = join_all(config.supers.iter().map(|super_| check_super(&config, super_))).await;
+
+    let visit = Visit::new(&config, Mode::DryRun, |_| true);
+    let pairs = config.supers.iter().zip(&checked).flat_map(|(super_, checked)| {
+        config
+            .pairs
+            .iter()
+            .filter(|pair| pair.super_name == super_.name)
+            .map(move |pair| (pair, super_, checked.problems.is_empty()))
+    });
+    let pairs = stream::iter(pairs).map(async |(pair, super_, super_works)| {
+        let client = Client::new(pair.credentials.kube(), pair.qps);
+        let problems =
+            missing(&client, &pair.credentials.server(), pair_permissions(pair, super_, Side::Tenant), "").await;
+        (
+            pair,
+            client,
+            if super_works {
+                problems
+            } else {
+                [problems, vec![format!("its super, {}, is not usable", super_.name)]].concat()
+            },
+        )
+    });
+    let mut reached = Vec::new();
+    // In turn, so that of two pairs with one tenant it is the later that would be held.
+    for ((config, client, mut problems), pair) in
+        pairs.buffered(PAIRS_AT_ONCE).collect::<Vec<_>>().await.into_iter().zip(&visit.pairs)
+    {
+        if problems.is_empty() {
+            problems.extend(match pair.reason_to_hold().await {
+                Ok(reason) => reason.map(|reason| format!("would be held: {reason}")),
+                Err(error) => Some(format!("cannot check the clusters' identities: {error}")),
+            });
+        }
+        reached.push((
+            config,
+            client,
+            Checked { subject: format!("pair {}", config.name), problems, warnings: Vec::new() },
+        ));
+    }
+    let probed = stream::iter(reached).map(async |(pair, client, mut checked)| {
+        if checked.problems.is_empty() {
+            tenant::probe(&client, pair, &mut checked).await;
+        }
+        checked
+    });
+    checked.extend(found);
+    checked.extend(join_all(config.gateway.iter().map(tenant::check_gateway)).await);
+    checked.extend(probed.buffered(PAIRS_AT_ONCE).collect::<Vec<_>>().await);
+    checked
+}
+
+async fn check_discovery(config: &mut Config) -> Checked {
+    let mut problems = Vec::new();
+    for place in &config.discovery {
+        let (needed, server) = (Permission::discovery(), place.credentials.server());
+        problems.extend(match refused_verbs(&discovery::client(place), &needed, &place.namespace).await {
+            Ok(verbs) => {
+                (!verbs.is_empty()).then(|| format!("{server}: missing permission: {}", Permission { verbs, ..needed }))
+            }
+            Err(error) => Some(format!("{server}: {error}")),
+        });
+    }
+    if problems.is_empty() {
+        problems = discovery::discover(config).await.unwrap_or_else(|error| vec![error.to_string()]);
+    }
+    Checked { subject: "discovery".into(), problems, warnings: Vec::new() }
+}
+
+async fn check_super(config: &Config, super_: &Super) -> Checked {
+    let client = Client::new(super_.credentials.kube(), super_.qps);
+    let served = || config.pairs.iter().filter(|pair| pair.super_name == super_.name);
+    let mut warnings = Vec::new();
+    for (group, kind) in served()
+        .flat_map(|pair| &pair.kinds.custom)
+        .map(|custom| (&custom.group, &custom.kind))
+        .collect::<BTreeSet<_>>()
+    {
+        let discovered = client.discover(Resource::custom(&super_.name, group, kind)).await;
+        warnings
+            .extend(discovered.err().map(|_| format!("it does not serve {kind}.{group}, which rests until it does")));
+    }
+    let mut needed = if served().next().is_none() { permissions(Side::Super) } else { Vec::new() };
+    for permission in served().flat_map(|pair| pair_permissions(pair, super_, Side::Super)) {
+        needed.extend((!needed.contains(&permission)).then_some(permission));
+    }
+    let problems = missing(&client, &super_.credentials.server(), needed, &super_.namespace).await;
+    Checked { subject: format!("super {}", super_.name), problems, warnings }
+}
+
+async fn missing(client: &Client, server: &str, needed: Vec<Permission>, own_namespace: &str) -> Vec<String> {
+    let mut problems = Vec::new();
+    for permission in needed {
+        match refused_verbs(client, &permission, permission.namespace(own_namespace)).await {
+            Ok(verbs) if verbs.is_empty() => {}
+            Ok(verbs) => problems.push(format!("missing permission: {}", Permission { verbs, ..permission })),
+            Err(error) => return vec![format!("{server}: {error}")],
+        }
+    }
+    problems
+}
+
+async fn refused_verbs(client: &Client, needed: &Permission, namespace: &str) -> Result<Vec<&'static str>, Error> {
+    let mut refused = Vec::new();
+    for verb in &needed.verbs {
+        if !client.may(verb, &needed.group, &needed.resource, namespace).await? {
+            refused.push(*verb);
+        }
+    }
+    Ok(refused)
+}

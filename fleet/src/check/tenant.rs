@@ -1,0 +1,89 @@
+//! A tenant's settings cannot be read, so they are told by what its controllers do.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::{coordination::v1::Lease, core::v1::Node};
+use serde_json::json;
+use sublet_cluster::{Class, Client, Error, Key, Resource, Verb, Write};
+use sublet_config::{Gateway, Pair};
+use tokio::{
+    net::TcpStream,
+    time::{sleep, timeout},
+};
+
+use super::Checked;
+
+static NODES: Resource = Resource::of::<Node>();
+/// The name is fixed, so that a check that was interrupted leaves nothing behind the next.
+const PROBE: &str = "sublet-check";
+const LOOKS: u32 = 30;
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+const SCHEDULER_IS_LIVE_FOR: SignedDuration = SignedDuration::from_mins(1);
+
+pub(super) async fn probe(client: &Client, pair: &Pair, checked: &mut Checked) {
+    match has_scheduler(client).await {
+        Ok(false) => {}
+        Ok(true) => checked.warnings.push(
+            "it runs a scheduler, which knows only the nodes that its pods are on already, and will crowd new pods there. Stop it".into(),
+        ),
+        Err(error) => checked.warnings.push(format!("cannot tell whether it runs a scheduler: {error}")),
+    }
+    let flag = "--controllers=*,-nodelifecycle";
+    match has_node_life_cycle_controller(client).await {
+        Ok(false) => {}
+        Ok(true) if pair.heartbeat => checked.warnings.push(format!(
+            "it runs the node life-cycle controller, which marks its pods NotReady whenever Sublet is down. Give its controller manager {flag}"
+        )),
+        Ok(true) => checked.problems.push(format!(
+            "it runs the node life-cycle controller, and the pair has `heartbeat: false`, so its pods will be marked NotReady. Give its controller manager {flag}"
+        )),
+        Err(error) => checked.warnings.push(format!("cannot tell whether it runs the node life-cycle controller: {error}")),
+    }
+}
+
+async fn has_scheduler(client: &Client) -> Result<bool, Error> {
+    let lease = client.get_json(&Resource::of::<Lease>(), &Key::new("kube-system", "kube-scheduler")).await?;
+    let renewed = lease.and_then(|lease| lease["spec"]["renewTime"].as_str()?.parse::<Timestamp>().ok());
+    Ok(renewed.is_some_and(|renewed| Timestamp::now().duration_since(renewed) < SCHEDULER_IS_LIVE_FOR))
+}
+
+/// Only that controller taints a cordoned node. This one has no room, and is there for a moment.
+async fn has_node_life_cycle_controller(client: &Client) -> Result<bool, Error> {
+    let key = Key::global(PROBE);
+    let send = async |verb| client.write(&Write { resource: NODES.clone(), key: key.clone(), verb }, || true).await;
+    if let Err(error) = send(Verb::Create(json!({"spec": {"unschedulable": true}}))).await
+        && error.class() != Class::AlreadyExists
+    {
+        return Err(error);
+    }
+    let (mut node, mut is_tainted) = (None, false);
+    for _ in 0..LOOKS {
+        node = client.get::<()>(&NODES, &key).await?;
+        let json = node.as_ref().and_then(|node| node.json().ok()).unwrap_or_default();
+        is_tainted = json["spec"]["taints"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|taint| taint["key"] == "node.kubernetes.io/unschedulable");
+        if is_tainted {
+            break;
+        }
+        sleep(LOOK_EVERY).await;
+    }
+    if let Some(node) = node {
+        send(Verb::Delete { uid: node.uid, version: None, grace_seconds: None }).await?;
+    }
+    Ok(is_tainted)
+}
+
+pub(super) async fn check_gateway(Gateway { address, .. }: &Gateway) -> Checked {
+    let why = match timeout(CONNECT_DEADLINE, TcpStream::connect((address.host.as_str(), address.port))).await {
+        Ok(Ok(_)) => None,
+        Ok(Err(error)) => Some(error.to_string()),
+        Err(_) => Some("no answer".into()),
+    };
+    let warning = why.map(|why| format!("{address} is unreachable from here ({why}). Logs and exec work only while tenants' API servers reach `sublet run` there"));
+    Checked { subject: "gateway".into(), problems: Vec::new(), warnings: warning.into_iter().collect() }
+}

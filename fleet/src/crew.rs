@@ -1,0 +1,117 @@
+//! The pairs that this replica runs on one super, and the host that they share.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use sublet_config::Super;
+use sublet_patroller::{patrol_every, report_unpaired};
+use sublet_syncer::{Group, Host, Metrics, MetricsApi, Mode, Pair, Tenants, Tenure};
+
+use crate::tasks::Tasks;
+
+/// A pair that should run here, and this replica's right to write for it.
+pub(crate) type Duty<'a> = (&'a sublet_config::Pair, &'a Arc<Tenure>);
+
+struct Running {
+    config: sublet_config::Pair,
+    tenure: Arc<Tenure>,
+    pair: Arc<Pair>,
+    tasks: Tasks,
+}
+
+pub(crate) struct Crew {
+    pub host: Arc<Host>,
+    metrics_api: Arc<MetricsApi>,
+    running: HashMap<String, Running>,
+    /// The host's. They start with its first group.
+    tasks: Option<Tasks>,
+    period: Duration,
+    metrics: Arc<Metrics>,
+    tenants: Arc<Tenants>,
+}
+
+impl Crew {
+    pub(crate) fn new(
+        super_: &Super,
+        duties: &[Duty<'_>],
+        period: Duration,
+        metrics: &Arc<Metrics>,
+        tenants: &Arc<Tenants>,
+    ) -> Self {
+        let host = Host::new(super_, &duties.iter().map(|(pair, _)| *pair).collect::<Vec<_>>(), Mode::Write);
+        let (metrics_api, metrics, tenants) = (MetricsApi::new(&host, period), metrics.clone(), tenants.clone());
+        Self { host, metrics_api, running: HashMap::new(), tasks: None, period, metrics, tenants }
+    }
+
+    pub(crate) fn suits(&self, duties: &[Duty<'_>], period: Duration) -> bool {
+        self.period == period && self.host.suits(&duties.iter().map(|(pair, _)| *pair).collect::<Vec<_>>())
+    }
+
+    pub(crate) fn pairs(&self) -> Vec<Arc<Pair>> {
+        self.running.values().map(|running| running.pair.clone()).collect()
+    }
+
+    /// Stops the pairs that have left or changed, and starts the new ones. The others never notice.
+    pub(crate) async fn assign(&mut self, duties: &[Duty<'_>], known_keys: Option<std::collections::HashSet<String>>) {
+        let wanted: HashMap<_, _> = duties.iter().map(|duty| (duty.0.name.as_str(), duty)).collect();
+        let goes_on = |running: &Running| {
+            wanted
+                .get(running.pair.name())
+                .is_some_and(|(config, tenure)| **config == running.config && Arc::ptr_eq(tenure, &running.tenure))
+        };
+        let ended: HashMap<_, _> = self.running.extract_if(|_, running| !goes_on(running)).collect();
+        self.end(ended, |name| wanted.contains_key(name)).await;
+        for (config, tenure) in duties {
+            if !self.running.contains_key(&config.name) {
+                self.running.insert(config.name.clone(), self.start(config, tenure));
+            }
+        }
+        self.host.regroup(Group {
+            pairs: self.running.values().map(|running| Arc::downgrade(&running.pair)).collect(),
+            known_keys,
+        });
+        self.tasks.get_or_insert_with(|| {
+            let (mut tasks, period) = (Tasks::default(), self.period);
+            tasks.keep(&self.host, |host| async move { host.watch_objects().await });
+            tasks.keep(&self.host, |host| async move { host.watch_extras().await });
+            tasks.keep(&(self.host.clone(), self.metrics.clone()), move |(host, metrics)| async move {
+                report_unpaired(&host, &metrics, period).await
+            });
+            tasks
+        });
+    }
+
+    fn start(&self, config: &sublet_config::Pair, tenure: &Arc<Tenure>) -> Running {
+        let pair = Pair::new(config, &self.host, &self.tenants, &self.metrics, tenure.clone());
+        let (mut tasks, period) = (Tasks::of(&pair, Mode::Write), self.period);
+        tasks.keep(&pair, move |pair| async move { patrol_every(&pair, period).await });
+        tasks.keep(&pair, |pair| async move { pair.mirror_events().await });
+        if config.heartbeat {
+            tasks.keep(&pair, |pair| async move { pair.heartbeat().await });
+        }
+        if !config.paused {
+            tasks.keep(&(self.metrics_api.clone(), pair.clone()), |(api, pair)| async move {
+                api.keep_registered(&pair).await
+            });
+        }
+        Running { config: config.clone(), tenure: tenure.clone(), pair, tasks }
+    }
+
+    async fn end(&self, ended: HashMap<String, Running>, restarts: impl Fn(&str) -> bool) {
+        let gone: std::collections::HashSet<_> = ended.keys().filter(|name| !restarts(name)).cloned().collect();
+        let stop = async |Running { pair, tasks, .. }| {
+            tasks.stop().await;
+            pair.retire();
+            tracing::info!(pair = pair.name(), "no longer syncing");
+        };
+        join_all(ended.into_values().map(stop)).await;
+        self.metrics.retain(|pair| !gone.contains(pair));
+    }
+
+    pub(crate) async fn stop(mut self) {
+        let running = std::mem::take(&mut self.running);
+        self.end(running, |_| false).await;
+        join_all(self.tasks.take().map(Tasks::stop)).await;
+        self.metrics.unpaired(&self.host.unpaired(), &[]);
+    }
+}

@@ -1,0 +1,126 @@
+//! This replica's work on one super: hold its share of the Leases, and run the pairs that they give it.
+
+use std::{sync::Arc, time::Duration};
+
+use sublet_config::Super;
+use sublet_syncer::{Host, Pair};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Fleet, Replica, Wanted,
+    crew::{Crew, Duty},
+    leases::{Leases, shard_of},
+};
+
+const ROUND_EVERY: Duration = Duration::from_secs(1);
+/// A stop does not wait longer for a super that does not answer.
+const LEAVE_DEADLINE: Duration = Duration::from_secs(2);
+
+/// What the routes show of one super.
+#[derive(Default, Clone)]
+pub(crate) struct Post {
+    pub host: Option<Arc<Host>>,
+    pub pairs: Vec<Arc<Pair>>,
+    /// By shard.
+    pub holders: Vec<Option<Replica>>,
+    /// Why the Leases cannot be read or written.
+    pub trouble: Option<String>,
+    /// It stays so, since a replica that is not ready is also taken out of the gateway's Service.
+    pub was_ready: bool,
+}
+
+impl Fleet {
+    /// Returns when the super has left the config, or at `stop`.
+    pub(crate) async fn serve(&self, name: &str, stop: &CancellationToken) {
+        let find = |wanted: &Wanted| wanted.config.supers.iter().find(|super_| super_.name == name).cloned();
+        while let Some(super_) = find(&self.wanted()).filter(|_| !stop.is_cancelled()) {
+            Box::pin(self.serve_as(&super_, stop)).await;
+        }
+        self.posts.lock().remove(name);
+    }
+
+    /// Returns when the super or its Leases are configured otherwise, or at `stop`.
+    async fn serve_as(&self, super_: &Super, stop: &CancellationToken) {
+        let mut changes = self.wanted.subscribe();
+        let first = self.wanted().config;
+        let mut leases = Leases::new(super_, &first.lease_name, first.shards, &self.replica);
+        let (mut crew, mut assigned) = (None, None);
+        while let Some(round) = stop.run_until_cancelled(leases.round()).await {
+            let wanted = changes.borrow_and_update().clone();
+            let config = &wanted.config;
+            if !config.supers.contains(super_)
+                || (config.shards, &config.lease_name) != (first.shards, &first.lease_name)
+            {
+                break;
+            }
+            let mut tenures = leases.tenures.clone();
+            round.surplus.iter().for_each(|shard| tenures[*shard] = None);
+            // These keep what they point to, so equal addresses mean that nothing has changed.
+            let addresses = |(config, tenures): &(Arc<_>, Vec<Option<Arc<_>>>)| {
+                (
+                    Arc::as_ptr(config).addr(),
+                    tenures
+                        .iter()
+                        .map(|tenure| tenure.as_ref().map(|held| Arc::as_ptr(held).addr()))
+                        .collect::<Vec<_>>(),
+                )
+            };
+            let now = (config.clone(), tenures);
+            if assigned.as_ref().map(addresses) != Some(addresses(&now)) {
+                let served = || config.pairs.iter().filter(|pair| pair.super_name == super_.name);
+                let duties: Vec<Duty<'_>> = served()
+                    .filter_map(|pair| Some((pair, now.1[shard_of(&pair.key, config.shards)].as_ref()?)))
+                    .collect();
+                let is_active = now.1.iter().any(Option::is_some);
+                if let Some(old) =
+                    crew.take_if(|crew: &mut Crew| !is_active || !crew.suits(&duties, config.patrol_period))
+                {
+                    old.stop().await;
+                }
+                if is_active {
+                    let crew = crew.get_or_insert_with(|| {
+                        Crew::new(super_, &duties, config.patrol_period, &self.metrics, &self.tenants)
+                    });
+                    crew.assign(
+                        &duties,
+                        wanted.is_complete.then(|| served().map(|pair| pair.key.to_string()).collect()),
+                    )
+                    .await;
+                }
+                assigned = Some(now);
+            }
+            leases.release(&round.surplus).await;
+            crew.iter().filter(|_| round.has_lapsed).for_each(|crew| crew.host.wake());
+            self.show(
+                super_,
+                crew.as_ref(),
+                leases.holders(),
+                round.trouble.map(|error| format!("super: cannot hold a Lease: {error}")),
+            );
+            stop.run_until_cancelled(tokio::time::timeout(ROUND_EVERY, changes.changed())).await;
+        }
+        self.show(super_, None, Vec::new(), None);
+        if let Some(crew) = crew {
+            crew.stop().await;
+        }
+        let _ = tokio::time::timeout(LEAVE_DEADLINE, leases.leave()).await;
+    }
+
+    fn show(&self, super_: &Super, crew: Option<&Crew>, holders: Vec<Option<Replica>>, trouble: Option<String>) {
+        let mut posts = self.posts.lock();
+        let post = posts.entry(super_.name.clone()).or_default();
+        if let (None, Some(reason)) = (&post.trouble, &trouble) {
+            tracing::warn!("super" = super_.name, %reason, "will retry");
+        }
+        let (host, pairs) = (crew.map(|crew| crew.host.clone()), crew.map(Crew::pairs).unwrap_or_default());
+        *post = Post { was_ready: post.is_ready(), host, pairs, holders, trouble };
+    }
+}
+
+impl Post {
+    /// A standby is ready once it has seen who is active.
+    pub(crate) fn is_ready(&self) -> bool {
+        self.was_ready
+            || self.host.as_ref().map_or_else(|| self.holders.iter().any(Option::is_some), |host| host.has_listed())
+    }
+}

@@ -1,0 +1,123 @@
+//! What `/status` and `/metrics` say: of this replica's pairs, and of the others'.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    time::Duration,
+};
+
+use futures::future::join_all;
+use serde::{Deserialize, Serialize};
+use sublet_cluster::{Client, Error};
+use sublet_config::Config;
+use sublet_syncer::{PairStatus, Unpaired};
+
+use crate::{Fleet, Replica, leases::shard_of, post::Post};
+
+const PEER_DEADLINE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Status {
+    /// The one that answered.
+    pub replica: String,
+    /// Why the config on disk is not the one that runs.
+    pub config_error: Option<String>,
+    pub discovery_errors: Vec<String>,
+    pub pairs: Vec<PairStatus>,
+    pub unpaired: Vec<Unpaired>,
+}
+
+impl Status {
+    /// Asks a running Sublet, at a URL such as `http://127.0.0.1:8080`.
+    pub async fn fetch(server: &str) -> Result<Self, Error> {
+        Client::fetch(server, "/status").await
+    }
+}
+
+/// The state of a pair that does not run here, why, and the replica that it does run on.
+fn elsewhere<'a>(
+    post: Option<&'a Post>,
+    config: &Config,
+    pair: &sublet_config::Pair,
+    me: &Replica,
+) -> (&'static str, Option<&'a String>, Option<&'a Replica>) {
+    let holder = post.and_then(|post| post.holders.get(shard_of(&pair.key, config.shards))?.as_ref());
+    match (post.and_then(|post| post.trouble.as_ref()), holder.filter(|holder| holder.identity != me.identity)) {
+        (Some(why), _) => ("unreachable", Some(why), None),
+        (None, Some(holder)) => ("standby", None, Some(holder)),
+        (None, None) => ("starting", None, None),
+    }
+}
+
+impl Fleet {
+    pub fn metrics(&self) -> Result<String, std::fmt::Error> {
+        let (config, posts) = (self.wanted().config, self.posts.lock().clone());
+        let here: HashSet<_> = posts
+            .values()
+            .flat_map(|post| &post.pairs)
+            .inspect(|pair| pair.publish())
+            .map(|pair| pair.name())
+            .collect();
+        for pair in config.pairs.iter().filter(|pair| !here.contains(&*pair.name)) {
+            self.metrics.show(&pair.name, elsewhere(posts.get(&pair.super_name), &config, pair, &self.replica).0, 0);
+        }
+        let names: HashSet<_> = config.pairs.iter().map(|pair| pair.name.as_str()).collect();
+        self.metrics.retain(|pair| names.contains(pair));
+        self.metrics.render()
+    }
+
+    /// With `ask_others`, the pairs of other replicas are as those report them.
+    pub async fn status(&self, ask_others: bool) -> Status {
+        let (wanted, posts) = (self.wanted(), self.posts.lock().clone());
+        let mut known: HashMap<_, _> =
+            posts.values().flat_map(|post| &post.pairs).map(|pair| (pair.name().to_owned(), pair.status())).collect();
+        known.values_mut().for_each(|status| status.replica = Some(self.replica.identity.clone()));
+        let mut unpaired: Vec<_> =
+            posts.values().flat_map(|post| &post.host).flat_map(|host| host.unpaired()).collect();
+
+        let others = posts
+            .values()
+            .flat_map(|post| post.holders.iter().flatten())
+            .filter(|other| ask_others && other.identity != self.replica.identity);
+        let ask = async |address: &String| {
+            tokio::time::timeout(PEER_DEADLINE, Client::fetch::<Status>(&format!("http://{address}"), "/status?local"))
+                .await
+                .ok()?
+                .ok()
+        };
+        let addresses: BTreeSet<_> = others.filter_map(|other| other.address.as_ref()).collect();
+        for theirs in join_all(addresses.into_iter().map(ask).collect::<Vec<_>>()).await.into_iter().flatten() {
+            for status in theirs.pairs.into_iter().filter(|status| status.replica.as_ref() == Some(&theirs.replica)) {
+                known.entry(status.pair.clone()).or_insert(status);
+            }
+            unpaired.extend(theirs.unpaired);
+        }
+        unpaired.sort_by(|a, b| (&a.super_name, &a.key).cmp(&(&b.super_name, &b.key)));
+        unpaired.dedup_by(|a, b| (&a.super_name, &a.key) == (&b.super_name, &b.key));
+
+        let status_of = |pair: &sublet_config::Pair| {
+            known.remove(&pair.name).unwrap_or_else(|| {
+                let (state, reason, holder) =
+                    elsewhere(posts.get(&pair.super_name), &wanted.config, pair, &self.replica);
+                let silent = holder
+                    .filter(|_| ask_others)
+                    .map(|_| "its replica did not answer; see `sublet run --advertise`".into());
+                let mut status = PairStatus::default();
+                (status.pair, status.key, status.super_name) =
+                    (pair.name.clone(), pair.key.to_string(), pair.super_name.clone());
+                (status.state, status.reason, status.replica) =
+                    (state.into(), reason.cloned().or(silent), holder.map(|holder| holder.identity.clone()));
+                status
+            })
+        };
+        let pairs = wanted.config.pairs.iter().map(status_of).collect();
+        Status {
+            replica: self.replica.identity.clone(),
+            config_error: wanted.config_error,
+            discovery_errors: wanted.problems,
+            pairs,
+            unpaired,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! What runs in the background for one host or one pair.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use futures::FutureExt;
+use sublet_patroller::confirm_suspicions;
+use sublet_syncer::{Mode, Pair};
+use tokio::task::JoinSet;
+use tokio_util::task::TaskTracker;
+
+/// How long writes that are under way get to finish. Any that do not are repaired at the next start.
+const DRAIN: Duration = Duration::from_millis(1500);
+const RESTART_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Tasks {
+    loops: JoinSet<()>,
+    workers: TaskTracker,
+}
+
+impl Tasks {
+    /// What every command that looks at a pair's objects needs.
+    pub(crate) fn of(pair: &Arc<Pair>, mode: Mode) -> Self {
+        let mut tasks = Self::default();
+        tasks.keep(pair, |pair| async move { pair.watch().await });
+        if mode == Mode::Write {
+            tasks.keep(
+                &(pair.clone(), tasks.workers.clone()),
+                |(pair, workers)| async move { pair.sync(&workers).await },
+            );
+            tasks.keep(pair, |pair| async move { confirm_suspicions(&pair).await });
+        }
+        tasks
+    }
+
+    /// Runs a loop that never ends, and starts it again if it panics (rule 12).
+    pub(crate) fn keep<T, F>(&mut self, owner: &T, run: impl Fn(T) -> F + Send + 'static)
+    where
+        T: Clone + Send + 'static,
+        F: Future<Output = Infallible> + Send + 'static,
+    {
+        let owner = owner.clone();
+        self.loops.spawn(async move {
+            loop {
+                let Err(_) = std::panic::AssertUnwindSafe(run(owner.clone())).catch_unwind().await;
+                tracing::error!("a task ended, and will be started again");
+                tokio::time::sleep(RESTART_AFTER).await;
+            }
+        });
+    }
+
+    pub(crate) async fn stop(mut self) {
+        self.loops.shutdown().await;
+        self.workers.close();
+        let _ = tokio::time::timeout(DRAIN, self.workers.wait()).await;
+    }
+}
