@@ -65,7 +65,7 @@ pub async fn discover(config: &mut Config) -> Result<Vec<String>, Error> {
     let mut readings = Vec::new();
     for place in &config.discovery {
         let each = |secret: Result<Object<()>, _>| {
-            readings.extend(secret.map(|secret| (secret.key.clone(), read(config, place, &secret, None))))
+            readings.extend(secret.map(|secret| (secret.key.clone(), read(config, place, &secret, None))));
         };
         client(place).list(&SECRETS, &selector(place), each).await?;
     }

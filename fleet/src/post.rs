@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use sublet_config::Super;
-use sublet_syncer::{Host, Pair};
+use sublet_syncer::{Host, Pair, Tenure};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -27,6 +27,19 @@ pub(crate) struct Post {
     pub trouble: Option<String>,
     /// It stays so, since a replica that is not ready is also taken out of the gateway's Service.
     pub was_ready: bool,
+}
+
+/// The pairs that there are, and the shards that are this replica's.
+struct Assignment {
+    wanted: Wanted,
+    tenures: Vec<Option<Arc<Tenure>>>,
+}
+
+impl Assignment {
+    fn is(&self, other: &Self) -> bool {
+        let same = |(a, b): (&Option<_>, &Option<_>)| a.as_ref().map(Arc::as_ptr) == b.as_ref().map(Arc::as_ptr);
+        Arc::ptr_eq(&self.wanted.config, &other.wanted.config) && self.tenures.iter().zip(&other.tenures).all(same)
+    }
 }
 
 impl Fleet {
@@ -55,38 +68,9 @@ impl Fleet {
             }
             let mut tenures = leases.tenures.clone();
             round.surplus.iter().for_each(|shard| tenures[*shard] = None);
-            // These keep what they point to, so equal addresses mean that nothing has changed.
-            let addresses = |(config, tenures): &(Arc<_>, Vec<Option<Arc<_>>>)| {
-                (
-                    Arc::as_ptr(config).addr(),
-                    tenures
-                        .iter()
-                        .map(|tenure| tenure.as_ref().map(|held| Arc::as_ptr(held).addr()))
-                        .collect::<Vec<_>>(),
-                )
-            };
-            let now = (config.clone(), tenures);
-            if assigned.as_ref().map(addresses) != Some(addresses(&now)) {
-                let served = || config.pairs.iter().filter(|pair| pair.super_name == super_.name);
-                let duties: Vec<Duty<'_>> = served()
-                    .filter_map(|pair| Some((pair, now.1[shard_of(&pair.key, config.shards)].as_ref()?)))
-                    .collect();
-                let is_active = now.1.iter().any(Option::is_some);
-                if let Some(old) =
-                    crew.take_if(|crew: &mut Crew| !is_active || !crew.suits(&duties, config.patrol_period))
-                {
-                    old.stop().await;
-                }
-                if is_active {
-                    let crew = crew.get_or_insert_with(|| {
-                        Crew::new(super_, &duties, config.patrol_period, &self.metrics, &self.tenants)
-                    });
-                    crew.assign(
-                        &duties,
-                        wanted.is_complete.then(|| served().map(|pair| pair.key.to_string()).collect()),
-                    )
-                    .await;
-                }
+            let now = Assignment { wanted, tenures };
+            if !assigned.as_ref().is_some_and(|before| now.is(before)) {
+                self.assign(super_, &now, &mut crew).await;
                 assigned = Some(now);
             }
             leases.release(&round.surplus).await;
@@ -104,6 +88,21 @@ impl Fleet {
             crew.stop().await;
         }
         let _ = tokio::time::timeout(LEAVE_DEADLINE, leases.leave()).await;
+    }
+
+    async fn assign(&self, super_: &Super, Assignment { wanted, tenures }: &Assignment, crew: &mut Option<Crew>) {
+        let (config, is_active) = (&wanted.config, tenures.iter().any(Option::is_some));
+        let served = || config.pairs.iter().filter(|pair| pair.super_name == super_.name);
+        let duties: Vec<Duty<'_>> =
+            served().filter_map(|pair| Some((pair, tenures[shard_of(&pair.key, config.shards)].as_ref()?))).collect();
+        if let Some(old) = crew.take_if(|crew| !is_active || !crew.suits(&duties, config.patrol_period)) {
+            old.stop().await;
+        }
+        if is_active {
+            let crew = crew
+                .get_or_insert_with(|| Crew::new(super_, &duties, config.patrol_period, &self.metrics, &self.tenants));
+            crew.assign(&duties, wanted.is_complete.then(|| served().map(|pair| pair.key.to_string()).collect())).await;
+        }
     }
 
     fn show(&self, super_: &Super, crew: Option<&Crew>, holders: Vec<Option<Replica>>, trouble: Option<String>) {

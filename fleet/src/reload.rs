@@ -49,7 +49,9 @@ impl Fleet {
                         replaced => Scout::start(place, &secrets_changed, replaced),
                     });
                 }
-                scouts.iter_mut().for_each(|scout| scout.refresh(&file, is_new_config));
+                for scout in &mut scouts {
+                    scout.refresh(&file, is_new_config);
+                }
                 is_new_config &= !scouts.iter().all(Scout::has_listed);
                 self.want(&file, &scouts, broken.as_ref().map(|(why, _)| why.clone()));
             }

@@ -72,7 +72,9 @@ impl Fleet {
         let (wanted, posts) = (self.wanted(), self.posts.lock().clone());
         let mut known: HashMap<_, _> =
             posts.values().flat_map(|post| &post.pairs).map(|pair| (pair.name().to_owned(), pair.status())).collect();
-        known.values_mut().for_each(|status| status.replica = Some(self.replica.identity.clone()));
+        for status in known.values_mut() {
+            status.replica = Some(self.replica.identity.clone());
+        }
         let mut unpaired: Vec<_> =
             posts.values().flat_map(|post| &post.host).flat_map(|host| host.unpaired()).collect();
 

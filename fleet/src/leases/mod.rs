@@ -226,7 +226,7 @@ impl Leases {
                     self.renewed.insert(name, sent);
                 }
                 Err(error) if matches!(error.class(), Class::Conflict | Class::AlreadyExists | Class::Absent) => {
-                    self.distrusts_versions = true
+                    self.distrusts_versions = true;
                 }
                 Err(error) => round.trouble = Some(error),
             }
