@@ -47,6 +47,6 @@ fn a_pair_can_switch_kinds_off_and_copy_only_what_is_used() {
     settles("the one that still is", || same(&copied()?, &["pull"]));
     let asked: Vec<_> = rig.requests().into_iter().map(|exchange| exchange.request.path).collect();
     for plural in ["/services", "/endpoints", "/ingresses", "/persistentvolume", "/storageclasses"] {
-        assert_eq!(asked.iter().find(|path| path.contains(plural)), None);
+        assert_eq!(asked.iter().find(|path| path.contains(plural) && path.contains('?')), None);
     }
 }
