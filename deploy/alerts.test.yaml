@@ -202,3 +202,27 @@ tests:
             exp_annotations:
               summary: Over 5% of DNS queries fail.
               description: The label `result` says why. `unknown_asker` means that the network hides pods' addresses.
+
+  - name: a mistake that is mended, and one that stays
+    interval: 1m
+    input_series:
+      - {series: 'sublet_config_valid{instance="a"}', values: 0x2 1x10 0x30}
+      - {series: 'sublet_config_valid{instance="b"}', values: 1x40}
+      - {series: 'sublet_discovery_refused_secrets{instance="a"}', values: 1x2 0x10 1x30}
+    alert_rule_test:
+      - {alertname: SubletConfigBroken, eval_time: 17m}
+      - {alertname: SubletSecretsRefused, eval_time: 27m}
+      - alertname: SubletConfigBroken
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Sublet's config is broken.
+              description: The last good one is running, but no replica could start. `sublet status` has the error.
+      - alertname: SubletSecretsRefused
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A labelled kubeconfig Secret describes no usable pair.
+              description: That tenant is not served, or is served as it was before. `sublet status` names the Secret.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use sublet_config::Config;
 use sublet_lab::{Helm, Sandbox};
-use sublet_syncer::{Permission, Side, gateway_permissions, pair_permissions, recovery_permissions};
+use sublet_syncer::{Permission, Side, pair_permissions, recovery_permissions};
 
 use super::*;
 
@@ -55,8 +55,7 @@ fn needed(mut config: Value) -> Vec<Permission> {
     }
     (config["pairs"], config["supers"]["main"]["kubeconfig"]) = (json!(pairs), kubeconfig("super"));
     let config = Config::load(&sandbox.write("sublet.yaml", config.to_string()).unwrap()).unwrap();
-    let syncing = config.pairs.iter().flat_map(|pair| pair_permissions(pair, &config.supers[0], Side::Super));
-    syncing.chain(config.gateway.iter().flat_map(|_| gateway_permissions(Side::Super))).collect()
+    config.pairs.iter().flat_map(|pair| pair_permissions(pair, &config.supers[0], Side::Super)).collect()
 }
 
 #[test]
@@ -81,10 +80,12 @@ fn the_roles_grant_exactly_what_the_config_needs() {
         if values["rbac"]["adoptVolumes"] == true {
             needed.extend(recovery_permissions(Side::Super));
         }
-        let spelled = |p: Permission| p.verbs.into_iter().map(move |verb| format!("{verb} {}.{}", p.resource, p.group));
-        let needed: BTreeSet<_> = needed.into_iter().flat_map(spelled).collect();
-        let granted = granted(find(&objects, "ClusterRole", "sublet-system:sublet"));
-        assert_eq!((&needed - &granted, &granted - &needed), Default::default(), "missing and spare for {values}");
+        for (kind, name, scope) in [("ClusterRole", "sublet-system:sublet", ""), ("Role", "sublet", NAMESPACE)] {
+            let needed = needed.iter().filter(|permission| permission.namespace(NAMESPACE) == scope);
+            let needed = needed.flat_map(|p| p.verbs.iter().map(|verb| format!("{verb} {}.{}", p.resource, p.group)));
+            let (needed, granted) = (needed.collect::<BTreeSet<_>>(), granted(find(&objects, kind, name)));
+            assert_eq!((&needed - &granted, &granted - &needed), Default::default(), "missing and spare for {values}");
+        }
     }
     let documented: Vec<Value> = serde_saphyr::from_multiple(&read("deploy/rbac/dns.yaml")).unwrap();
     assert_eq!(granted(find(&render(&json!({})), "ClusterRole", "sublet-system:sublet-dns")), granted(&documented[0]));
@@ -140,12 +141,16 @@ fn check(plane: &Plane, name: &str) {
     let token = plane.kubectl(&["create", "token", name, "--namespace", NAMESPACE]).unwrap();
     kubeconfig["users"][0]["user"]["token"] = json!(token.trim());
     config["supers"]["main"]["kubeconfig"] = json!(sandbox.write("kubeconfig", kubeconfig.to_string()).unwrap());
-    sandbox.write("sublet.yaml", config.to_string()).unwrap();
-    eventually("sublet check", || {
-        let output = sublet(&sandbox.path(""), &["check", "--config=sublet.yaml"]);
+    let passes = |config: &Value, flags: &[&str]| {
+        sandbox.write("sublet.yaml", config.to_string())?;
+        let output = sublet(&sandbox.path(""), &[&["check", "--config=sublet.yaml"], flags].concat());
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
         Ok(())
-    });
+    };
+    passes(&config, &["--offline"]).unwrap();
+    // It calls this address, which must be on loopback.
+    config["gateway"]["address"] = json!(plane.server().trim_start_matches("https://"));
+    eventually("sublet check", || passes(&config, &[]));
 }
 
 #[test]
@@ -157,7 +162,7 @@ fn both_charts_install_under_restricted_pod_security_and_an_upgrade_keeps_a_tena
     helm.install("sublet", "sublet", &json!({})).unwrap();
     check(&plane, "sublet");
     helm.install("acme", "tenant", &json!({})).unwrap();
-    eventually("every pod to be admitted", || same(&plane.api.list(&format!("{NAMESPACE}/pods"))?.len(), &4));
+    eventually("every pod to be admitted", || same(&plane.api.list(&format!("{NAMESPACE}/pods"))?.len(), &5));
 
     let secret = |name: &str| plane.api.get(&format!("{NAMESPACE}/secrets/acme-{name}")).unwrap();
     let (keys, access) = (secret("keys"), secret("sublet"));
@@ -184,6 +189,7 @@ fn both_charts_install_under_restricted_pod_security_and_an_upgrade_keeps_a_tena
     let (release, mut values) = ("r".repeat(53), placed);
     values["config"] = json!({"patrol": {"period": "5m"}, "supers": {"main": {"qps": 50}}});
     values["gateway"] = json!({"address": "gateway.example:443", "service": {"type": "LoadBalancer"}});
+    values["discovery"] = json!({"enabled": false});
     values["dns"] = json!({"replicas": 3, "upstreams": ["192.0.2.53"]});
     values["rbac"] = json!({"extraRules": [{"apiGroups": ["example.com"], "resources": ["things"], "verbs": ["get"]}]});
     (values["ipv6"], values["secrets"]) = (json!(true), json!(["acme-sublet"]));

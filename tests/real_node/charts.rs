@@ -6,6 +6,7 @@ use sublet_lab::{Helm, Image, Sandbox, output_of, program};
 use super::*;
 
 const TENANT: &str = "initech";
+const CONFIG: &str = "--config=/config/sublet.yaml";
 const HOME: &str = "sublet-chart";
 
 /// In place of the stock images, which cannot be pulled here. Returns their names.
@@ -68,8 +69,7 @@ fn is_rolled_out(namespace: &str, workload: &str) {
 }
 
 fn in_sublets_pod(command: &[&str]) -> Result<String> {
-    let exec = ["exec", "--namespace", HOME, "deployment/sublet", "--", "sublet"];
-    BED.super_.kubectl(&[&exec, command, &["--config=/config/sublet.yaml"]].concat())
+    BED.super_.kubectl(&[&["exec", "--namespace", HOME, "deployment/sublet", "--", "sublet"], command].concat())
 }
 
 #[test]
@@ -83,15 +83,8 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
     node.load(Image::SUBLET, &Image::of_sublet(Path::new(env!("CARGO_BIN_EXE_sublet"))).unwrap()).unwrap();
     let kubectl_image = import_control_plane(&tenants).into_iter().find(|image| image.contains("kubectl")).unwrap();
 
+    sublet.install("sublet", "sublet", &json!({})).unwrap();
     tenants.install(TENANT, "tenant", &json!({})).unwrap();
-    let secret = super_.api.get(&format!("tenants/secrets/{TENANT}-sublet")).unwrap();
-    super_.api.create("/namespaces", &json!({"metadata": {"name": HOME}})).unwrap();
-    super_.api.create(&format!("{HOME}/secrets"), &json!({"metadata": {"name": "t"}, "data": secret["data"]})).unwrap();
-    let mut values = json!({
-        "replicas": 1, "discovery": {"enabled": false}, "secrets": ["t"],
-        "config": {"pairs": [{"name": TENANT, "tenant": {"kubeconfig": "/secrets/t/value"}}]},
-    });
-    sublet.install("sublet", "sublet", &values).unwrap();
     is_rolled_out("tenants", &format!("statefulset/{TENANT}"));
 
     let admin = Admin::new(&super_.api);
@@ -112,13 +105,21 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
         ensure_contains(&said.unwrap(), "system:serviceaccount:default:default").unwrap();
     }
     eventually("resource metrics", || ensure_contains(&admin.kubectl(&["top", "pods"])?, "web-"));
-    eventually("sublet check", || ensure_contains(&in_sublets_pod(&["check"])?, &format!("pair {TENANT}: ok")));
+    eventually("sublet check", || ensure_contains(&in_sublets_pod(&["check", CONFIG])?, &format!("pair {TENANT}: ok")));
+
+    // The standby knows of the pair only by asking the other.
+    let selector = "labelSelector=app.kubernetes.io/component=syncer";
+    let replicas = super_.api.list(&format!("{HOME}/pods?{selector}")).unwrap();
+    assert_eq!(replicas.len(), 2);
+    for replica in &replicas {
+        let status = ["exec", "--namespace", HOME, name_of(replica), "--", "sublet", "status"];
+        eventually("each replica's status", || ensure_contains(&super_.kubectl(&status)?, "syncing"));
+    }
 
     // Every pod of both charts is replaced. The tenant keeps its data, and its pod runs on.
     let identity = ["get", "pods", "-o=jsonpath={..metadata.uid} {..containerID}"];
     let before = admin.kubectl(&identity).unwrap();
-    values["log"] = json!({"format": "json"});
-    sublet.install("sublet", "sublet", &values).unwrap();
+    sublet.install("sublet", "sublet", &json!({"log": {"format": "json"}, "config": {"shards": 2}})).unwrap();
     let rule = json!({"apiGroups": ["example.com"], "resources": ["things"], "verbs": ["get"]});
     tenants.install(TENANT, "tenant", &json!({"subletRules": [rule]})).unwrap();
     is_rolled_out("tenants", &format!("statefulset/{TENANT}"));
@@ -133,7 +134,9 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
     assert_eq!(admin.kubectl(&identity).unwrap(), before);
 
     tenants.run(&["uninstall", TENANT]).unwrap();
-    eventually("the purge", || in_sublets_pod(&["purge", TENANT, "--yes"]));
+    let is_listed = |status: String| status.lines().any(|line| line.starts_with(TENANT));
+    eventually("the pair to go", || same(&is_listed(in_sublets_pod(&["status"])?), &false));
+    eventually("the purge", || in_sublets_pod(&["purge", TENANT, "--yes", CONFIG]));
     let pods = format!("{}/pods", PairKey::of(TENANT).namespace("default"));
     settles("its pod to go", || same(&super_.api.list(&pods)?.len(), &0));
     sublet.run(&["uninstall", "sublet"]).unwrap();

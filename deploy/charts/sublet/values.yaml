@@ -6,12 +6,12 @@ image:
 imagePullSecrets: []
 
 # One is active and the others stand by, unless `config.shards` is above 1.
-replicas: 1
+replicas: 2
 resources:
   requests: {cpu: 100m, memory: 128Mi}
 
-# Sublet's config file. The chart adds `version`, `listen`, this cluster as the super `main`, and what the keys below
-# stand for. What is written here wins.
+# Sublet's config file. The chart adds `version`, `listen`, `leaseName`, this cluster as the super `main`, and what the
+# keys below stand for. What is written here wins.
 config: {}
 
 # Secrets of this namespace to mount, each at /secrets/NAME: kubeconfigs for `config.pairs`, and CAs.
@@ -19,7 +19,7 @@ secrets: []
 
 # Tenants are added by kubeconfig Secrets with the label tenancy.x-k8s.io/pair.
 discovery:
-  enabled: false
+  enabled: true
   # Besides Sublet's own. Whoever can write a Secret in one of them can run pods here, under any profile.
   namespaces: [tenants]
 

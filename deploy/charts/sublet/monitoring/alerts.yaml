@@ -9,6 +9,20 @@ groups:
         annotations:
           summary: No replica of Sublet is being scraped.
           description: Tenants' pods run on, but no change is synced, and their tokens are not renewed.
+      - alert: SubletConfigBroken
+        expr: min(sublet_config_valid) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Sublet's config is broken.
+          description: The last good one is running, but no replica could start. `sublet status` has the error.
+      - alert: SubletSecretsRefused
+        expr: max(sublet_discovery_refused_secrets) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A labelled kubeconfig Secret describes no usable pair.
+          description: That tenant is not served, or is served as it was before. `sublet status` names the Secret.
       - alert: SubletPairHeld
         expr: max by (pair) (sublet_pair_state{state="held"}) == 1
         for: 2m

@@ -3,7 +3,7 @@
 {{- $name := include "sublet.name" . -}}
 {{- $any := ternary "[::]" "0.0.0.0" .Values.ipv6 -}}
 {{- $main := dict "namespace" .Release.Namespace -}}
-{{- $config := dict "version" 1 "listen" (printf "%s:8080" $any) "supers" (dict "main" $main) -}}
+{{- $config := dict "version" 1 "listen" (printf "%s:8080" $any) "leaseName" $name "supers" (dict "main" $main) -}}
 
 {{- if .Values.dns.enabled -}}
 {{- $dns := dict "service" (printf "%s-dns" $name) "listen" (printf "%s:1053" $any) -}}

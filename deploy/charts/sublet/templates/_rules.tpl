@@ -79,6 +79,10 @@
 {{- end }}
 {{- end -}}
 
+{{- define "sublet.leaseRules" -}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create, patch, delete]}
+{{- end -}}
+
 {{- define "sublet.dnsRules" -}}
 - {apiGroups: [""], resources: [pods, services], verbs: [list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}

@@ -30,6 +30,7 @@ metadata: {{- include "sublet.metadata" (list $ $component) | nindent 2 }}
 
 {{- if .Values.rbac.create }}
 {{ include "sublet.grant" (list . "syncer" "ClusterRole" (include "sublet.rules" .)) }}
+{{ include "sublet.grant" (list . "syncer" "Role" (include "sublet.leaseRules" .)) }}
 {{- if .Values.dns.enabled }}
 {{ include "sublet.grant" (list . "dns" "ClusterRole" (include "sublet.dnsRules" .)) }}
 {{- end }}

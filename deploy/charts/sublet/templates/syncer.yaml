@@ -1,11 +1,10 @@
 {{- $syncer := list . "syncer" }}
 {{- $name := include "sublet.name" . }}
-{{- $config := include "sublet.config" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "sublet.metadata" $syncer | nindent 2 }}
 data:
-  sublet.yaml: | {{- $config | nindent 4 }}
+  sublet.yaml: | {{- include "sublet.config" . | nindent 4 }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -19,10 +18,8 @@ spec:
   template:
     metadata:
       labels: {{- merge (include "sublet.selector" $syncer | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      annotations:
-        # The rest of the config is reloaded.
-        checksum/config: {{ pick (fromYaml $config) "listen" "gateway" "shards" | toJson | sha256sum | quote }}
-        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+      # It needs no checksum of the config, which is reloaded.
+      annotations: {{ toJson .Values.podAnnotations }}
     spec:
       {{- include "sublet.podSpec" $syncer | nindent 6 }}
       containers:
@@ -33,6 +30,8 @@ spec:
             - --config=/config/sublet.yaml
             {{- include "sublet.logFlags" . | nindent 12 }}
           env:
+            - name: SUBLET_IDENTITY
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
             - name: SUBLET_ADVERTISE
