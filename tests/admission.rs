@@ -50,7 +50,8 @@ fn what_supers_admission_adds_is_neither_shown_to_the_tenant_nor_undone() {
             &json!([shown, original["status"]["qosClass"], copy["status"]["qosClass"]]),
             &json!([["app"], "BestEffort", "Burstable"]),
         )?;
-        same(&copy["metadata"]["generation"], &2)
+        same(&elements(&copy["spec"]["ephemeralContainers"]).len(), &1)?;
+        same(&copy["metadata"]["generation"].as_i64(), &(!sublet_lab::is_oldest("super")).then_some(2))
     });
     assert_eq!(rig.writes("/resize"), [""; 0]);
     rig.assert_quiet();

@@ -95,6 +95,9 @@ fn a_write_that_was_decided_from_a_stale_cache_fails_its_precondition() {
 
 #[test]
 fn a_refused_secret_is_explained_to_its_owner_and_never_quoted_in_the_log() {
+    if !has("admission policies", &["super"]) {
+        return;
+    }
     let space = space();
     let scope = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space.copy_name}}});
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"]});

@@ -75,6 +75,16 @@ fn the_kubelet_api_serves_only_a_permitted_user_of_one_tenant_and_only_that_tena
         assert_eq!(call(&rig, Some(&master), &request).0, 404, "{request}");
     }
 
+    let (mut config, address) = (rig.config.clone(), format!("127.0.0.1:{}", free_port().unwrap()));
+    config["gateway"]["listen"] = json!(address);
+    let standby = rig.replica(&config, "standby");
+    eventually("a standby that serves the pair too", || {
+        same(&standby.metric("sublet_pair_state", &["state=standby"])?, &1)?;
+        let caller = Caller { address: &address, server_name: "127.0.0.1", identity: Some(&master) };
+        has_passed(caller.send("GET", &format!("/containerLogs/{}/web/app", space.name), &[])?)
+    });
+    drop(standby);
+
     rig.stop();
     let nowhere = format!("https://127.0.0.1:{}", free_port().unwrap());
     rig.sandbox.write("twin.kubeconfig", rig.tenant.sublet_kubeconfig(&nowhere)).unwrap();

@@ -22,10 +22,13 @@ fn every_legal_update_reaches_the_same_copy() {
     let update =
         json!({"containers": container("app:2", "100m"), "activeDeadlineSeconds": 9000, "tolerations": tolerations});
     space.edit("pods/web", json!({"spec": update}));
-    space.edit(
-        "pods/web/resize",
-        json!({"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "200m"}}}]}}),
-    );
+    let is_new = has("resizing and observed generations", &["tenant", "super"]);
+    if is_new {
+        space.edit(
+            "pods/web/resize",
+            json!({"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "200m"}}}]}}),
+        );
+    }
     for name in ["one", "two"] {
         space.edit(
             "pods/web/ephemeralcontainers",
@@ -42,7 +45,7 @@ fn every_legal_update_reaches_the_same_copy() {
         }
         same(&elements(&original["status"]["ephemeralContainerStatuses"]).len(), &2)?;
         same(&original["status"]["containerStatuses"][0]["image"], "app:2")?;
-        same(&original["status"]["observedGeneration"], &original["metadata"]["generation"])?;
+        ensure!(!is_new || original["status"]["observedGeneration"] == original["metadata"]["generation"]);
         same(uid(&copy), uid(&first))
     });
 }
@@ -73,8 +76,11 @@ fn a_readiness_gate_goes_down_and_stays_while_the_kubelets_conditions_only_go_up
 
 #[test]
 fn a_tenant_that_drops_a_status_field_causes_no_loop_even_after_a_restart() {
-    let older =
-        Options { api_server_flags: vec!["--feature-gates=PodObservedGenerationTracking=false"], ..Options::default() };
+    if !has("observed generations", &["super"]) {
+        return;
+    }
+    let flag = (!sublet_lab::is_oldest("tenant")).then_some("--feature-gates=PodObservedGenerationTracking=false");
+    let older = Options { api_server_flags: flag.into_iter().collect(), ..Options::default() };
     let mut rig = Rig::start(Setup { tenant: older, ..Setup::patrolling() });
     let space = rig.space();
     let states = record(&space.tenant, &space.up("pods"));

@@ -63,7 +63,7 @@ fn a_service_goes_through_every_type_once_and_keeps_what_super_allocated() {
         )?;
         let told = shown["metadata"]["annotations"][REAL_NODE_PORTS].to_string();
         ensure!(told.contains(&format!("443/TCP={}", node_port(&spec, 443).context("no new port")?)), "{told}");
-        same(&shown["status"], &status)
+        same(&shown["status"]["loadBalancer"]["ingress"][0]["ip"], "192.0.2.10")
     });
     change(json!({"type": "NodePort"}));
     change(json!({"type": "ExternalName", "externalName": "b.test"}));

@@ -104,6 +104,10 @@ impl Error {
         }
     }
 
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Api(status) if status.code == 403)
+    }
+
     /// The whole story, for the object's owner. Unlike `Display` it may quote the object.
     pub fn for_owner(&self) -> String {
         match self {

@@ -54,6 +54,14 @@ pub struct Kinds {
     pub patches: Vec<Patch>,
 }
 
+impl Kinds {
+    /// Whether the tenant is given objects of this kind, as imports or as replies.
+    pub fn gives(&self, kind: &str) -> bool {
+        let replies = self.custom.iter().flat_map(|custom| &custom.replies).map(|reply| reply.kind);
+        self.imports.iter().map(|import| import.kind).chain(replies).any(|given| given.as_str() == kind)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum DataKind {

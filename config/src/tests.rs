@@ -189,3 +189,23 @@ fn a_secret_names_its_pair_as_its_writer_does_and_may_run_and_read_nothing() {
         all.add_pairs(labels.map(|label| discover("b", "value", label, "token: t").unwrap()).into_iter().enumerate());
     assert_eq!((refused.iter().map(|(index, _)| *index).collect::<Vec<_>>(), all.pairs.len()), (vec![0, 1, 3], 2));
 }
+
+#[test]
+fn no_damage_to_a_file_panics_its_reader() {
+    let rich = format!(
+        "{MINIMAL}      address: '[fd00::1]:6443'\n    quota: {{cpu: 1e3, count/pods: 5Ki}}\n    serviceRange: 10.0.0.0/8\n    dnsService: a/b\n    \
+         kinds: {{disabled: [ing.v1.networking.k8s.io]}}\n    patches: [{{kind: po, replace: [{{path: a.*, pattern: '^(a)', with: $1}}]}}]\n\
+         patrol: {{period: 1m30.5s}}\n"
+    );
+    load(&rich).unwrap();
+    let (mut random, mut refused) = (fastrand::Rng::with_seed(11), 0);
+    let rounds = std::env::var("SUBLET_FUZZ_ROUNDS").map_or(200, |rounds| rounds.parse().unwrap());
+    for _ in 0..rounds {
+        let (mut text, at) = (rich.clone(), random.usize(..rich.len() - 2));
+        let odd = ["", "é", ":", "-", "*", "&a", "[", "'", "\0", "\n", "99999999999999999999", ".", "/"];
+        text.replace_range(at..at + random.usize(..3), odd[random.usize(..odd.len())]);
+        refused +=
+            load(&text).err().inspect(|error| assert!(error.starts_with("sublet.yaml"), "{error}")).map_or(0, |_| 1);
+    }
+    assert!(refused > rounds / 2, "{refused}");
+}

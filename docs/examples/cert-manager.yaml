@@ -15,6 +15,8 @@ customResources:
       - {path: spec.emailAddresses, kind: Forbidden}
       - {path: spec.literalSubject, kind: Forbidden}
       - {path: spec.isCA, kind: Forbidden}
+      # Its annotations could have a controller in super copy the Secret into other namespaces.
+      - {path: spec.secretTemplate, kind: Forbidden}
     replies:
       - {path: spec.secretName, kind: Secret, annotation: cert-manager.io/certificate-name}
   - group: cert-manager.io

@@ -38,7 +38,7 @@ pub use crate::{
     nodes::{EXIT, HOLD, SimulatedNodes},
     pki::{Authority, Identity},
     plane::{Options, Plane},
-    programs::program,
+    programs::{is_oldest, program},
     prometheus::{Prometheus, promtool},
     provisioner::{DATA, Provisioner},
     proxy::{Exchange, Fault, Proxy},

@@ -11,7 +11,9 @@ use rcgen::KeyPair;
 use serde_json::json;
 
 use crate::{
-    Api, Authority, Enclosure, Identity, Sandbox, program, real_node,
+    Api, Authority, Enclosure, Identity, Sandbox, program,
+    programs::program_of,
+    real_node,
     sandbox::{Process, free_port},
     wait_for,
 };
@@ -221,7 +223,8 @@ impl Plane {
 
     fn run(&self, name: &str, flags: &str, extra: &[&str]) -> Result<()> {
         let flags: Vec<_> = flags.split_whitespace().chain(extra.iter().copied()).collect();
-        let process = self.sandbox.spawn(name, &program(name)?, &flags)?;
+        let side = if self.roles == SUPER_ROLES { "super" } else { "tenant" };
+        let process = self.sandbox.spawn(name, &program_of(side, name)?, &flags)?;
         self.processes.lock().push(process);
         Ok(())
     }

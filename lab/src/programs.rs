@@ -70,6 +70,23 @@ const PACKAGES: &[Package] = &[
     },
 ];
 
+/// The oldest control plane that Sublet supports.
+const OLDEST: Package = Package {
+    file: "kubernetes-server-1.29.4-hca7a7c1_0.conda",
+    sha256: "5faca8d0481bde579f00d1fda0b4a97e0b33f36526a9ea1188a75a0fbfe381d3",
+    programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+};
+
+/// Whether `side`, which is `tenant` or `super`, runs the oldest version.
+pub fn is_oldest(side: &str) -> bool {
+    env::var_os("SUBLET_LAB_OLDEST").is_some_and(|chosen| chosen == side)
+}
+
+/// Like [`program`], in the version that `side` runs.
+pub(crate) fn program_of(side: &str, name: &str) -> Result<PathBuf> {
+    if is_oldest(side) && OLDEST.programs.contains(&name) { Ok(installed(&OLDEST)?.join(name)) } else { program(name) }
+}
+
 pub(crate) fn cache() -> Result<PathBuf> {
     Ok(dirs::cache_dir().context("this user has no cache folder")?.join("sublet-lab"))
 }
@@ -88,13 +105,16 @@ pub fn program(name: &str) -> Result<PathBuf> {
         hint()
     );
     let package = PACKAGES.iter().find(|package| package.programs.contains(&name)).with_context(hint)?;
-    let cache = cache().with_context(hint)?;
+    Ok(installed(package).with_context(|| format!("try again, or {}", hint()))?.join(name))
+}
+
+fn installed(package: &Package) -> Result<PathBuf> {
+    let cache = cache()?;
     let folder = cache.join(package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
     if !folder.exists() {
-        install(package, &cache, &folder)
-            .with_context(|| format!("cannot get {}; try again, or {}", package.file, hint()))?;
+        install(package, &cache, &folder).with_context(|| format!("cannot get {}", package.file))?;
     }
-    Ok(folder.join(name))
+    Ok(folder)
 }
 
 fn install(package: &Package, cache: &Path, folder: &Path) -> Result<()> {

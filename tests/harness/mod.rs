@@ -7,6 +7,7 @@ mod space;
 
 use std::{
     fmt::Debug,
+    io::Write,
     sync::{Arc, LazyLock, Mutex},
     thread,
     time::{Duration, Instant},
@@ -74,6 +75,15 @@ pub(crate) fn consistently<T>(what: &str, time: Duration, mut check: impl FnMut(
 pub(crate) fn settles<T>(what: &str, mut check: impl FnMut() -> Result<T>) -> T {
     eventually(what, &mut check);
     consistently(what, STEADY_FOR, check)
+}
+
+/// Whether none of these sides runs the oldest version, which lacks `feature`. Otherwise it says what is skipped.
+pub(crate) fn has(feature: &str, sides: &[&str]) -> bool {
+    let oldest = sides.iter().find(|side| sublet_lab::is_oldest(side));
+    // Written directly, as the test runner would hide `eprintln!`.
+    oldest.is_none_or(|side| {
+        writeln!(std::io::stderr(), "SKIPPED: what needs {feature}, which this {side} lacks").is_err()
+    })
 }
 
 /// An equality that can be waited for.

@@ -114,6 +114,12 @@ impl Rig {
         assert!(!sublet.log().contains("panicked"), "{}", sublet.log());
     }
 
+    /// Another `sublet` beside the rig's own.
+    pub(crate) fn replica(&self, config: &Value, identity: &str) -> Sublet {
+        let file = self.sandbox.write(identity, config.to_string()).unwrap();
+        Sublet::run(Path::new(BINARY), &self.sandbox, &file, &["--identity", identity]).unwrap()
+    }
+
     pub(crate) fn kill(&mut self) {
         self.running = None;
     }

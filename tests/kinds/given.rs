@@ -49,4 +49,7 @@ fn a_pair_can_switch_kinds_off_and_copy_only_what_is_used() {
     for plural in ["/services", "/endpoints", "/ingresses", "/persistentvolume", "/storageclasses"] {
         assert_eq!(asked.iter().find(|path| path.contains(plural) && path.contains('?')), None);
     }
+    rig.to_tenant.inject(|request| request.path.contains("/ingresses").then_some(Fault::Status(403)));
+    let plan = rig.succeeds(&["purge", &rig.name, "--keep-copies", "--yes"]);
+    assert!(plan.contains("done  tenant: remove the record"), "a purge reads no disabled kind either: {plan}");
 }

@@ -79,7 +79,13 @@ fn check_names_a_live_scheduler_a_node_life_cycle_controller_and_an_unreachable_
     let lease = json!({"metadata": {"name": "kube-scheduler"}, "spec": {"renewTime": format!("{:.6}", jiff::Timestamp::now())}});
     calm.tenant.api.create("coordination.k8s.io:kube-system/leases", &lease).unwrap();
     calm.config["gateway"] = json!({"address": "127.0.0.1:1"});
+    calm.config["pairs"][0]["dnsService"] = json!("kube-system/kube-dns");
+    calm.config["pairs"][0]["quota"] = json!({"cpu": 1, "requests.cpus": 1, "count/ingresses": 1, "count/ingresses.networking.k8s.io": 1, "secrets": 1});
     let report = calm.succeeds(&["check"]);
+    let idle: Vec<_> =
+        report.lines().filter_map(|line| line.split_once("its quota on ")?.1.split('"').nth(1)).collect();
+    assert_eq!(idle, ["count/ingresses", "requests.cpus"]);
+    assert!(report.contains("warning: it has a dnsService and no serviceRange"), "{report}");
     assert!(
         report.contains("warning: it runs a scheduler") && report.contains("warning: 127.0.0.1:1 is unreachable"),
         "{report}"

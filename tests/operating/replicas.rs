@@ -1,16 +1,11 @@
 //! Several replicas of one config.
 
-use std::{num::NonZeroU32, path::Path};
+use std::num::NonZeroU32;
 
 use sublet_lab::{Proxy, Sublet};
 
 use super::{states, status};
 use crate::harness::*;
-
-fn replica(rig: &Rig, config: &Value, identity: &str) -> Sublet {
-    let file = rig.sandbox.write(identity, config.to_string()).unwrap();
-    Sublet::run(Path::new(env!("CARGO_BIN_EXE_sublet")), &rig.sandbox, &file, &["--identity", identity]).unwrap()
-}
 
 fn is_in(sublet: &Sublet, state: &str) -> Result<()> {
     same(&sublet.metric("sublet_pair_state", &[&format!("state={state}")])?, &1)
@@ -28,7 +23,7 @@ fn a_standby_takes_over_from_a_replica_that_stops_dies_or_freezes_and_a_late_wak
     }
     (direct["supers"]["main"]["kubeconfig"], direct["pairs"][0]["tenant"]["kubeconfig"]) =
         (json!("direct-super"), json!("direct-tenant"));
-    let mut second = replica(&rig, &direct, "second");
+    let mut second = rig.replica(&direct, "second");
     settles("a ready standby that knows the state", || {
         is_in(&second, "standby").and(second.get("/readyz"))?;
         same(&states(&second)?, &[format!("{} syncing", rig.name)])
@@ -52,7 +47,7 @@ fn a_standby_takes_over_from_a_replica_that_stops_dies_or_freezes_and_a_late_wak
         "it hands the Lease on, and lets none expire"
     );
     eventually("the first again", || rig.is_in_state("syncing"));
-    let third = replica(&rig, &direct, "third");
+    let third = rig.replica(&direct, "third");
     eventually("another standby", || is_in(&third, "standby"));
     rig.kill();
     space.edit("configmaps/app", json!({"data": {"key": "newest"}}));
@@ -81,7 +76,7 @@ fn shards_are_shared_out_and_a_replica_watches_only_its_own_pairs() {
     rig.sandbox.write("second-super", rig.super_.plane.sublet_kubeconfig(&proxy.url())).unwrap();
     let mut config = rig.config.clone();
     config["supers"]["main"]["kubeconfig"] = json!("second-super");
-    let mut second = replica(&rig, &config, "second");
+    let mut second = rig.replica(&config, "second");
     settles("one each, and both in either's status", || {
         for sublet in [rig.sublet(), &second] {
             is_in(sublet, "syncing").and(is_in(sublet, "standby"))?;

@@ -31,6 +31,40 @@ fn connections_to(rig: &Rig, plane: &Plane) -> Result<usize> {
 }
 
 #[test]
+fn new_settings_reach_objects_at_rest_and_a_kind_that_cannot_be_listed_keeps_what_it_uses() {
+    let gadgets =
+        json!({"group": "reload.test", "kind": "Gadget", "references": [{"path": "spec.key", "kind": "Secret"}]});
+    let pair = json!({"kinds": {"onlyUsed": true}, "customResources": [gadgets]});
+    let mut rig = Rig::new(Setup { pair, ..Setup::patrolling() });
+    for api in [&rig.tenant.api, &rig.super_.plane.api] {
+        api.create(DEFINITIONS, &definition("reload.test", "Gadget", "gadgets", "Namespaced", &["v1"])).unwrap();
+    }
+    rig.grant_for_config();
+    rig.run();
+    let space = rig.space();
+    space.create("secrets", json!({"metadata": {"name": "key"}}));
+    let gadget =
+        json!({"apiVersion": "reload.test/v1", "kind": "Gadget", "metadata": {"name": "g"}, "spec": {"key": "key"}});
+    let gadgets = |namespace: &str| format!("/apis/reload.test/v1/namespaces/{namespace}/gadgets");
+    eventually("the kind", || space.tenant.create(&gadgets(&space.name), &gadget));
+    eventually("the copies", || {
+        space.is_synced("secrets/key").and(space.super_.get(&(gadgets(&space.copy_name) + "/g")))
+    });
+    let key = space.copy("secrets/key");
+    rig.more_patrols(1);
+
+    rig.to_tenant.inject(|request| request.path.contains("/gadgets").then_some(Fault::Status(403)));
+    rig.config["pairs"][0]["podSecurity"] = json!("restricted");
+    mount(&rig, &rig.config.to_string());
+    settles("the stricter level", || {
+        let namespace = space.super_.get(&format!("/namespaces/{}", space.copy_name))?;
+        same(&namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"], "restricted")
+    });
+    rig.more_patrols(1);
+    assert_eq!(uid(&space.copy("secrets/key")), uid(&key));
+}
+
+#[test]
 fn a_pair_is_added_paused_and_removed_by_editing_the_config_and_a_broken_edit_changes_nothing() {
     let (rig, other) = (Rig::start(Setup::default()), Rig::new(Setup::default()));
     let (space, added) = (rig.space(), other.space_named("shop"));

@@ -62,11 +62,13 @@ pub async fn check(config: &Config) -> Vec<Checked> {
                 Err(error) => Some(format!("cannot check the clusters' identities: {error}")),
             });
         }
-        reached.push((
-            config,
-            client,
-            Checked { subject: format!("pair {}", config.name), problems, warnings: Vec::new() },
-        ));
+        let mut warnings: Vec<_> =
+            pair.idle_quotas().map(|name| format!("its quota on {name:?} counts nothing that Sublet copies")).collect();
+        if config.dns_service.is_some() && config.service_range.is_none() {
+            warnings
+                .push("it has a dnsService and no serviceRange, so the Services' own addresses lead nowhere".into());
+        }
+        reached.push((config, client, Checked { subject: format!("pair {}", config.name), problems, warnings }));
     }
     let probed = stream::iter(reached).map(async |(pair, client, mut checked)| {
         if checked.problems.is_empty() {

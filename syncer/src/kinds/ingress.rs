@@ -43,6 +43,9 @@ fn check(case: &Case<'_>, ingress: &Value) -> Result<(), String> {
     let (rules, allow) = (items(&ingress["spec"]["rules"]), &case.settings.allow);
     let hosts = rules.iter().map(|rule| &rule["host"]).chain(select(ingress, "spec.tls.*.hosts.*"));
     hosts.map(text).chain(rules.is_empty().then_some("")).try_for_each(|host| routes::check_host(host, allow))?;
+    if !ingress["spec"]["defaultBackend"].is_null() && routes::check_host("", allow).is_err() {
+        return Err("its defaultBackend would take requests for every host; \"*\" in the pair's setting allow.domains would allow that".into());
+    }
     backends(ingress).try_for_each(|name| routes::check_backend(case, name))
 }
 
@@ -102,5 +105,38 @@ impl Kind for Ingresses {
             ));
         }
         Decision { follows, ..decision }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        plan::fixture::{World, copy_of, original, outline, with},
+        resources::SERVICES,
+    };
+
+    #[test]
+    fn no_route_takes_every_host_or_leads_to_a_name_that_super_resolves() {
+        let service = |kind: &str| original("web", json!({"spec": {"type": kind}}));
+        let backend = json!({"service": {"name": "web"}});
+        let rules = json!([{"host": "acme.test", "http": {"paths": [{"backend": backend}]}}]);
+        let ingress = original("site", json!({"spec": {"ingressClassName": "shared", "rules": rules}}));
+        let catch_all = with(ingress.clone(), json!({"spec": {"defaultBackend": backend}}));
+        for (ingress, in_tenant, in_super, expected) in [
+            (&ingress, "ClusterIP", "ClusterIP", "create Super"),
+            (&ingress, "ExternalName", "ClusterIP", "refuse"),
+            (&ingress, "LoadBalancer", "ExternalName", "refuse"),
+            (&catch_all, "ClusterIP", "ClusterIP", "refuse"),
+        ] {
+            let mut world = World::new();
+            world.settings.allow.domains.insert("acme.test".into());
+            let labels = json!({"tenancy.x-k8s.io/super.public": "true"});
+            let class = json!({"metadata": {"name": "shared", "uid": "c", "resourceVersion": "1", "labels": labels}});
+            world.put(Side::Super, &INGRESS_CLASSES, &class);
+            world.put(Side::Tenant, &INGRESSES, ingress);
+            world.put_both(&SERVICES, Some(&service(in_tenant)), Some(&copy_of(&service(in_super))));
+            assert_eq!(outline(&world.decide(&Item::new("Ingress", "shop", "site"))), expected, "{ingress} {in_super}");
+        }
     }
 }

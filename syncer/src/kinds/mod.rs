@@ -5,6 +5,8 @@
 mod budget;
 pub(crate) mod claim;
 mod custom;
+#[cfg(test)]
+mod fuzz;
 mod ingress;
 pub(crate) mod namespace;
 mod network;

@@ -137,6 +137,9 @@ impl Kind for Plain {
             return lifecycle::unwanted(case, self.resource, "its original is marked as coming from super");
         }
         if self.is_unused(case) && !matches!(lifecycle::stage(case), Stage::Stale { .. }) {
+            if case.copy.is_some() && case.view.has_unseen_users(case.namespace()) {
+                return Step::wait(None, "").into();
+            }
             let unused = lifecycle::unwanted(case, self.resource, "nothing uses it").steps.into_iter();
             return unused.map(|step| step.guarded(self.unless_a_pod_uses_it(case))).collect();
         }

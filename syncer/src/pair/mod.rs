@@ -120,6 +120,8 @@ impl Pair {
         for cache in &self.host.caches {
             let prefixes = [format!("{}-", self.settings.key), format!("/{}-", self.settings.key)];
             for copy in prefixes.iter().flat_map(|prefix| cache.starting_with(prefix)) {
+                // The cache outlives a pair, and what was at rest under its old settings may not be now.
+                copy.summary.at_rest_with.store(0, Ordering::Relaxed);
                 self.changed(
                     Side::Super,
                     cache.watch().resource(),
@@ -249,6 +251,14 @@ pub(super) fn rest_mark<'a>(kind: &dyn Kind, [original, copy]: &'a Both) -> Opti
 impl View for Pair {
     fn is_used(&self, item: &Item) -> bool {
         self.uses.has(item)
+    }
+
+    fn has_unseen_users(&self, namespace: &str) -> bool {
+        self.kinds.iter().filter(|kind| kind.is_copied() && self.not_serving(*kind).is_some()).any(|kind| {
+            !self
+                .objects_in(Side::Super, kind.resource(Side::Super), &self.settings.key.namespace(namespace))
+                .is_empty()
+        })
     }
 
     fn object(&self, side: Side, resource: &Resource, key: &Key) -> Option<Arc<Object>> {

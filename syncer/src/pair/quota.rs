@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use sublet_cluster::{Change, Key, Resource, Verb, Write};
+use sublet_config::Counted;
 use tokio::time::Instant;
 
 use super::Pair;
@@ -14,6 +15,7 @@ use crate::{
         json::apply,
         marks::{self, Summary},
     },
+    policy::usage,
     resources::NAMESPACES,
 };
 
@@ -25,6 +27,22 @@ impl Pair {
     fn is_charged(&self, copy: &Value) -> bool {
         marks::annotation(copy, marks::CLUSTER) == Some(self.settings.key.as_str())
             && marks::annotation(copy, marks::OWNER).is_none()
+    }
+
+    /// The names in the pair's quota that no copy can ever count toward.
+    pub fn idle_quotas(&self) -> impl Iterator<Item = &str> {
+        let is_copied = |plural: &str| {
+            let mut resources =
+                self.kinds.iter().filter(|kind| kind.is_copied()).map(|kind| kind.resource(Side::Super));
+            // A custom kind's plural is known only while it is served.
+            resources.any(|resource| match plural.split_once('.') {
+                Some((_, group)) if resource.is_custom() => resource.group == group,
+                _ => resource.qualified_plural() == plural,
+            })
+        };
+        self.settings.policy.quota.keys().map(Counted::as_str).filter(move |counted| {
+            counted.strip_prefix("count/").map_or_else(|| !usage::is_known(counted), |plural| !is_copied(plural))
+        })
     }
 
     pub(super) fn count_copy(&self, resource: &Resource, change: &Change<'_, Summary>) {

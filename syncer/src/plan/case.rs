@@ -45,6 +45,9 @@ pub(crate) trait View: Sync {
     /// Whether any original uses this Secret or ConfigMap. Only known to a pair that copies no others.
     fn is_used(&self, item: &Item) -> bool;
 
+    /// Whether the tenant's namespace has copies of a kind that cannot be watched now, so that their uses are unknown.
+    fn has_unseen_users(&self, namespace: &str) -> bool;
+
     /// How many of the pair's pods on that side name the node, DaemonSets' aside.
     fn pods_on(&self, side: Side, node: &str) -> usize;
 }

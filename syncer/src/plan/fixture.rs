@@ -123,6 +123,10 @@ impl View for World {
         self.used.contains(item)
     }
 
+    fn has_unseen_users(&self, _: &str) -> bool {
+        false
+    }
+
     fn is_refused(&self, item: &Item) -> bool {
         self.refused.contains(item)
     }

@@ -25,10 +25,13 @@ pub(crate) fn check_host(host: &str, allow: &Allow) -> Result<(), String> {
 
 /// The controller would resolve an ExternalName in super, where it can name another tenant's Service.
 pub(crate) fn check_backend(case: &Case<'_>, name: &str) -> Result<(), String> {
-    let service = case.view.object(Side::Tenant, &SERVICES, &Key::new(case.namespace(), name));
-    if case.settings.allow.external_name_backends
-        || !service.is_some_and(|service| service.json().is_ok_and(|json| json["spec"]["type"] == "ExternalName"))
-    {
+    let key = Key::new(case.namespace(), name);
+    // The copy stays an ExternalName for as long as a change of type is refused.
+    let is_external = [(Side::Super, case.settings.copy_key("Service", &key)), (Side::Tenant, key)]
+        .iter()
+        .filter_map(|(side, key)| case.view.object(*side, &SERVICES, key)?.json().ok())
+        .any(|service| service["spec"]["type"] == "ExternalName");
+    if case.settings.allow.external_name_backends || !is_external {
         return Ok(());
     }
     Err(format!(

@@ -33,6 +33,15 @@ pub(super) fn of(counted: &str, resource: &Resource, copy: &Value) -> i128 {
     }
 }
 
+/// Whether a name other than `count/...` is of something that a copy can ask for.
+pub(crate) fn is_known(counted: &str) -> bool {
+    let Some(("requests" | "limits", name)) = counted.split_once('.') else { return true };
+    counted == "requests.storage"
+        || matches!(name, "cpu" | "memory" | "ephemeral-storage")
+        || name.starts_with("hugepages-")
+        || name.contains('/')
+}
+
 fn amount(value: &Value) -> i128 {
     quantity(text(value)).unwrap_or_default()
 }

@@ -129,6 +129,9 @@ fn adopt(plan: &mut Plan, stray: &Stray<'_>) -> Result<(), String> {
             let verb = Verb::Create(original_of(&unpack(copy)?.json, is_claim));
             let create = Write { resource: (*resource).clone(), key: key.clone(), verb };
             plan.order(MAKE_ORIGINAL, Side::Tenant, Some(create), &format!("create {kind} {key} from its copy"));
+            if kind == "PersistentVolumeClaim" {
+                plan.notes.push(format!("Deleting the new {kind} {key} deletes its data, unless the tenant sets its PersistentVolume to Retain."));
+            }
         }
     }
     let marks = |uid: &str| json!({"metadata": {"annotations": {marks::UID: uid, marks::VERSION: null}}});

@@ -9,7 +9,7 @@ use crate::{
     kinds::{Flow, Kinds, namespace::SYSTEM},
     metrics_api::Found,
     plan::{Object, Seen, Settings, Side, identity::Records, marks::Marks},
-    resources::{NAMESPACES, PODS, VOLUMES},
+    resources::{CLAIMS, NAMESPACES, PODS, VOLUMES},
 };
 
 /// By kind.
@@ -86,7 +86,9 @@ pub(super) async fn original(site: &Site, target: &Target) -> Result<Option<Arc<
 impl Tenant {
     async fn read(client: &Client, kinds: &Kinds, settings: &Settings) -> Result<Self, Error> {
         let mut objects = Objects::new();
-        for resource in kinds.resources(Side::Tenant).into_iter().filter(|resource| **resource != PODS) {
+        for resource in
+            kinds.resources(Side::Tenant).into_iter().filter(|resource| **resource != PODS && !resource.is_custom())
+        {
             list(client, resource, "", &mut objects).await?;
         }
         let metrics_api = Found::read(client, &settings.key).await?;
@@ -105,7 +107,7 @@ impl Tenant {
 impl<'a> Inventory<'a> {
     /// Super is read first, so that every copy which it shows is older than what the tenant shows.
     pub(super) async fn read(site: &'a Site, reading: Reading) -> Result<Self, RecoveryError> {
-        let kinds = Kinds::built_in();
+        let kinds = Kinds::for_pair(&site.settings, "");
         let mut inventory = Self::read_super(site, &kinds).await.map_err(failed("read super"))?;
         if let Some(client) = site.tenant.as_ref().filter(|_| reading != Reading::SuperOnly) {
             inventory.tenant = match Tenant::read(client, &kinds, &site.settings).await {
@@ -123,12 +125,21 @@ impl<'a> Inventory<'a> {
             let marks = namespace.summary.marks.as_ref().filter(|_| namespace.summary.is_marked(settings.key.as_str()));
             marks.is_some_and(|marks| settings.namespace_key(&marks.namespace) == namespace.key)
         };
+        let mut contents = kinds.resources(Side::Super);
+        contents.retain(|resource| {
+            kinds.flow_of(resource) == Flow::Down && !resource.is_custom() && ![&NAMESPACES, &CLAIMS].contains(resource)
+        });
+        // Whether or not claims are synced, they decide whether a namespace may go (rule 7).
+        contents.push(&CLAIMS);
         let mut in_super = Objects::new();
         for namespace in all(&namespaces, &NAMESPACES).filter(is_copy) {
             in_super.entry(NAMESPACES.kind.to_string()).or_default().insert(namespace.key.clone(), namespace.clone());
-            for resource in kinds.resources(Side::Super) {
-                if kinds.flow_of(resource) == Flow::Down && *resource != NAMESPACES {
-                    list(&site.super_, resource, namespace.key.name(), &mut in_super).await?;
+            for resource in &contents {
+                match list(&site.super_, resource, namespace.key.name(), &mut in_super).await {
+                    // A pair that has left the config may have had this kind disabled. It goes with its namespace.
+                    Err(error)
+                        if site.tenant.is_none() && error.is_forbidden() && ![&PODS, &CLAIMS].contains(resource) => {}
+                    listed => listed?,
                 }
             }
         }

@@ -17,7 +17,10 @@ use crate::{
         identity::{self, PURGING},
         marks,
     },
-    resources::{CLAIMS, CONFIG_MAPS, NAMESPACES, NODES, PODS, SECRETS, SERVICES, STORAGE_CLASSES, VOLUMES},
+    resources::{
+        CLAIMS, CONFIG_MAPS, DEFINITIONS, INGRESS_CLASSES, NAMESPACES, NODES, PODS, PRIORITY_CLASSES, RUNTIME_CLASSES,
+        SECRETS, SERVICES, STORAGE_CLASSES, VOLUMES,
+    },
 };
 
 const HOLD: u8 = 0;
@@ -150,12 +153,28 @@ fn clean(plan: &mut Plan, inventory: &Inventory<'_>, tenant: &Tenant) -> Result<
         plan.delete(CLEAN_TENANT, Side::Tenant, resource, object, "");
     }
     // A stand-in volume goes on terminating for as long as its claim is there, so nothing waits for these.
-    for resource in [&VOLUMES, &STORAGE_CLASSES, &NODES] {
+    for resource in [
+        &VOLUMES,
+        &STORAGE_CLASSES,
+        &PRIORITY_CLASSES,
+        &RUNTIME_CLASSES,
+        &INGRESS_CLASSES,
+        &CONFIG_MAPS,
+        &SECRETS,
+        &NODES,
+    ] {
+        let given = &inventory.settings.kinds;
+        if [&CONFIG_MAPS, &SECRETS].contains(&resource) && !given.gives(&resource.kind) {
+            continue;
+        }
         let own = tenant.all(resource).filter(|object| object.summary.is_marked(inventory.settings.key.as_str()));
         for object in own.filter(|object| !object.terminating) {
             let note = if *resource == NODES { "; the tenant then deletes the pods that name it" } else { "" };
             plan.delete(CLEAN_TENANT, Side::Tenant, resource, object, note);
         }
+    }
+    if tenant.all(&DEFINITIONS).any(|definition| definition.summary.is_marked(inventory.settings.key.as_str())) {
+        plan.notes.push("The public definitions stay in the tenant, with all of their custom resources.".into());
     }
     if inventory.tenant()?.1.in_tenant.is_some() {
         plan.order(

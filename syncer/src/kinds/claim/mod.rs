@@ -59,7 +59,8 @@ pub(super) fn usable(case: &Case<'_>, name: &str) -> Result<std::sync::Arc<Objec
         [Some(original), Some(copy)]
             if !original.terminating
                 && !copy.terminating
-                && case.settings.owns(&copy, case.namespace()).is_some_and(|marks| marks.uid == original.uid) =>
+                && case.settings.owns(&copy, case.namespace()).is_some_and(|marks| marks.uid == original.uid)
+                && !stand_in::is_misbound(case, &original, &copy) =>
         {
             Ok(original)
         }

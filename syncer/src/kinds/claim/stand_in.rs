@@ -31,6 +31,17 @@ pub(super) fn may_be_deleted(volume: &Object) -> bool {
     volume.json().is_ok_and(|json| json["spec"]["persistentVolumeReclaimPolicy"] == "Delete")
 }
 
+fn stands_for(case: &Case<'_>, volume: &Object, claim: &Key) -> bool {
+    case.settings.owns(volume, case.namespace()).is_some_and(|marks| marks.owner.as_deref() == Some(claim.name()))
+}
+
+/// The tenant has bound the claim to a volume whose data its copy does not have.
+pub(super) fn is_misbound(case: &Case<'_>, claim: &Object, copy: &Object) -> bool {
+    let volume_of = |claim: &Object| claim.json().ok()?["spec"]["volumeName"].as_str().map(Key::global);
+    let shown = volume_of(claim).and_then(|key| case.view.object(Side::Tenant, &VOLUMES, &key));
+    shown.is_some_and(|shown| !stands_for(case, &shown, &claim.key) && volume_of(copy).as_ref() != Some(&shown.key))
+}
+
 /// Makes or updates the stand-in, once the copy is bound.
 pub(super) fn step(case: &Case<'_>, claim: &Seen, copy: &Seen) -> Option<Step> {
     if !is_bound(&copy.json) {
@@ -61,8 +72,7 @@ pub(super) fn step(case: &Case<'_>, claim: &Seen, copy: &Seen) -> Option<Step> {
     if copy.json["spec"]["volumeName"] == key.name() {
         return None;
     }
-    let is_this_claims = |marks: &marks::Marks| marks.owner.as_deref() == Some(claim.key.name());
-    if !case.settings.owns(&shown, case.namespace()).is_some_and(is_this_claims) {
+    if !stands_for(case, &shown, &claim.key) {
         return Some(
             Step::refuse("it is bound to a PersistentVolume that does not stand for its copy's volume").upward(),
         );
@@ -76,6 +86,17 @@ pub(super) fn step(case: &Case<'_>, claim: &Seen, copy: &Seen) -> Option<Step> {
         set(reference, "name", claim.key.name());
     }
     Some(Step::patch(Side::Tenant, &VOLUMES, &shown, None, patch, "its stand-in volume differs from its copy"))
+}
+
+/// The tenant's binder would give a freed stand-in to any claim, whose copy would have none of its data.
+fn reserve(case: &Case<'_>, volume: &Seen) -> Option<Step> {
+    let marks = volume.summary.marks.as_ref().filter(|_| volume.summary.is_marked(case.settings.key.as_str()))?;
+    let (owner, now) = (marks.owner.as_deref()?, &volume.json["spec"]["claimRef"]);
+    let is_free =
+        volume.json["status"]["phase"] == "Available" && (now["name"] != owner || now["namespace"] != *marks.namespace);
+    let reference = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": marks.namespace, "name": owner, "uid": marks.uid});
+    let why = "only `sublet adopt` can give its data to another claim";
+    is_free.then(|| Step::patch(Side::Tenant, &VOLUMES, volume, None, json!({"spec": {"claimRef": reference}}), why))
 }
 
 /// Clears away the stand-ins whose claims are gone. That never touches a real volume.
@@ -110,6 +131,10 @@ impl Kind for StandIns {
         let remove = |volume: &Seen| {
             Step::delete(Side::Tenant, &VOLUMES, volume, None, "its claim is gone").only_at(volume.version)
         };
-        spent.map(|volume| remove(volume).found(Finding::Orphan)).into_iter().collect()
+        spent
+            .map(|volume| remove(volume).found(Finding::Orphan))
+            .or_else(|| reserve(case, case.original?))
+            .into_iter()
+            .collect()
     }
 }

@@ -6,7 +6,7 @@ use crate::{
         Decision, Gone, Item, Side,
         fixture::{World, body, copy_of, original, outline, terminating, with},
     },
-    resources::{CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, STORAGE_CLASSES, VOLUMES},
+    resources::{CLAIMS, CONFIG_MAPS, NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS, STORAGE_CLASSES, VOLUMES},
 };
 
 fn claim(finalizers: &[&str], spec: Value) -> Value {
@@ -164,4 +164,35 @@ fn a_namespace_with_a_held_claim_stays_and_takes_no_new_claim_until_it_is_re_mar
         &json!({"metadata": {"name": "shop", "uid": "recreated", "resourceVersion": "7"}}),
     );
     assert_eq!(outline(&decide(&world)), "wait Namespace");
+}
+
+#[test]
+fn no_pod_starts_on_a_claim_that_the_tenant_bound_to_another_claims_stand_in() {
+    let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    let pod = original("db", json!({"spec": {"containers": [{"name": "app"}], "volumes": volumes}}));
+    for (owner, expected) in [("data", "create Super"), ("older", "wait PersistentVolumeClaim")] {
+        let volume = with(stand_in("Retain"), json!({"metadata": {"annotations": {crate::plan::marks::OWNER: owner}}}));
+        let claim = with(guarded(), json!({"spec": {"volumeName": volume["metadata"]["name"]}}));
+        let mut world = world(Some(&claim), Some(&bound(copy())));
+        world.put(Side::Tenant, &VOLUMES, &volume);
+        world.put(Side::Tenant, &PODS, &pod);
+        world.put(Side::Super, &SERVICE_ACCOUNTS, &copy_of(&original("default", json!({}))));
+        assert_eq!(outline(&world.decide(&Item::new("Pod", "shop", "db"))), expected);
+    }
+}
+
+#[test]
+fn a_stand_in_that_is_freed_for_other_claims_is_reserved_again() {
+    // A restore from a backup takes away only the UID.
+    for (reference, expected) in [
+        (Value::Null, "patch Tenant"),
+        (json!({"name": "other", "uid": null}), "patch Tenant"),
+        (json!({"uid": null}), ""),
+    ] {
+        let volume =
+            with(stand_in("Retain"), json!({"spec": {"claimRef": reference}, "status": {"phase": "Available"}}));
+        let mut world = World::new();
+        world.put(Side::Tenant, &VOLUMES, &volume);
+        assert_eq!(outline(&world.decide(&Item::new("PersistentVolume", "", "pvc-uid-data"))), expected, "{reference}");
+    }
 }

@@ -200,3 +200,13 @@ fn no_shape_of_pod_panics_a_decision() {
     }
     assert!(decided > 500, "{decided}");
 }
+
+#[test]
+fn a_pod_waits_for_the_copy_of_its_pairs_own_dns_service_and_is_given_that_address() {
+    let mut world = world(Some(&pod(json!({}))), None);
+    world.settings.resolver = Some(crate::plan::Resolver::Own(sublet_cluster::Key::new("shop", "dns")));
+    assert_eq!(outline(&world.decide(&item())), "wait Service");
+    let service = original("dns", json!({"spec": {"clusterIP": "10.96.0.53"}}));
+    world.put(Side::Super, &crate::resources::SERVICES, &copy_of(&service));
+    assert_eq!(world.created(&item())["spec"]["dnsConfig"]["nameservers"], json!(["10.96.0.53"]));
+}

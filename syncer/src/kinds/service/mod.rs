@@ -15,7 +15,7 @@ use crate::{
     permissions::Permission,
     plan::{
         Case, Decision, Item, Seen, Side, Step,
-        json::{at, diff, items, retain_items, set, take, text, visit},
+        json::{apply, at, diff, entries, items, retain_items, set, take, text, visit},
         lifecycle::{self, Stage},
         marks,
     },
@@ -103,6 +103,10 @@ fn content(case: &Case<'_>, original: &Seen) -> (Value, Vec<String>) {
             set(port, "nodePort", same.map(|old| old["nodePort"].clone()));
         }
     });
+    let has_node_port = items(&original.json["spec"]["ports"]).iter().any(|port| port.get("nodePort").is_some());
+    if has_node_port && spec["allocateLoadBalancerNodePorts"] == false {
+        set(spec, "allocateLoadBalancerNodePorts", true);
+    }
     let mut refused = Vec::new();
     retain_items(spec, "externalIPs", |address| {
         let ranges = &case.settings.allow.external_ips;
@@ -129,13 +133,22 @@ fn wish(case: &Case<'_>, original: &Seen, wanted: &Value) -> Option<Value> {
     own.is_ipv6().then(|| json!({"spec": {"ipFamilies": original.json["spec"]["ipFamilies"]}}))
 }
 
-/// The original got here by way of another type, which the copy missed.
+/// Super's controllers would leave the last endpoints behind, and those addresses pass to other tenants' pods.
+fn loses_selector(have: &Value, changes: &Value) -> bool {
+    let mut next = have.clone();
+    apply(&mut next, changes);
+    let selects = |spec: &Value| entries(&spec["selector"]).next().is_some();
+    changes.is_object() && selects(have) && !selects(&next)
+}
+
+/// The original got here by way of another type, which the copy missed, or has lost its selector.
 fn is_frozen(copy: &Value, patch: &Value) -> bool {
     let (have, changes) = (&copy["spec"], &patch["spec"]);
     let stays = |kind: &str| have["type"] == kind && changes.get("type").is_none();
     let keeps_address = have["type"] != "ExternalName" && changes["type"] != "ExternalName";
     (keeps_address && changes.get("clusterIP").is_some())
         || (stays("LoadBalancer") && changes.get("loadBalancerClass").is_some())
+        || loses_selector(have, changes)
 }
 
 fn upward(original: &Seen, copy: &Seen) -> Option<Step> {

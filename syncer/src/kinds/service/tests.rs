@@ -37,7 +37,10 @@ fn each_change_of_type_has_its_step() {
     let told = |service: Value| with(service, json!({"metadata": {"annotations": {REAL_ADDRESS: "10.96.16.5"}}}));
     let (plain, headless) = (service(json!({})), service(json!({"clusterIP": "None"})));
     let external = service(json!({"type": "ExternalName", "externalName": "a.test", "clusterIP": null}));
+    let selecting = |app: &str| service(json!({"selector": {"app": app}}));
     for (before, after, expected) in [
+        (&selecting("a"), told(plain.clone()), "delete Super"),
+        (&selecting("a"), told(selecting("b")), "patch Super"),
         (&plain, plain.clone(), "patch Tenant"),
         (&plain, told(plain.clone()), ""),
         (&plain, told(external.clone()), "patch Super"),
@@ -51,6 +54,15 @@ fn each_change_of_type_has_its_step() {
             expected,
             "{before} {after}"
         );
+    }
+}
+
+#[test]
+fn a_load_balancer_gets_node_ports_if_it_names_one() {
+    for (node_port, allocates) in [(json!({"nodePort": 30_099}), true), (json!({}), false)] {
+        let ports = [with(json!({"port": 80, "protocol": "TCP"}), node_port)];
+        let original = service(json!({"type": "LoadBalancer", "allocateLoadBalancerNodePorts": false, "ports": ports}));
+        assert_eq!(copy(&original)["spec"]["allocateLoadBalancerNodePorts"], allocates);
     }
 }
 
