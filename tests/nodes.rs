@@ -55,13 +55,14 @@ fn when_a_node_is_deleted_in_super_its_pods_end_and_the_virtual_node_goes() {
 
 #[test]
 fn a_stock_tenant_evicts_nothing_while_sublet_runs_or_after_it_was_down() {
-    let (grace, toleration) = (Duration::from_secs(25), Duration::from_secs(20));
+    let (grace, toleration) = (Duration::from_secs(24), Duration::from_secs(20));
     let hasty = Options {
         api_server_flags: vec![
             "--default-unreachable-toleration-seconds=20",
             "--default-not-ready-toleration-seconds=20",
         ],
-        controller_flags: vec!["--node-monitor-grace-period=25s", "--node-monitor-period=2s"],
+        // It looks every 5 s. The grace ends well between two looks, so that one look finds both nodes silent.
+        controller_flags: vec!["--node-monitor-grace-period=24s"],
         ..Options::default()
     };
     let mut rig = Rig::start(Setup { tenant: hasty, ..Setup::default() });

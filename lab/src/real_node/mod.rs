@@ -122,7 +122,9 @@ impl RealNode {
         });
         self.sandbox.write("kubelet.json", config.to_string())?;
         let kubeconfig = format!("--kubeconfig={}", super_.admin_kubeconfig().display());
-        let flags = ["--config=kubelet.json", &kubeconfig, "--node-ip", ADDRESS, "--hostname-override", NAME];
+        // A container that is about to start counts as dead, and could cost the one before it its log.
+        let keep = "--maximum-dead-containers-per-container=2";
+        let flags = ["--config=kubelet.json", &kubeconfig, "--node-ip", ADDRESS, "--hostname-override", NAME, keep];
         self.run("kubelet", &program("kubelet")?, &flags)?;
         self.wait("the node to register", || super_.api.get(&format!("/nodes/{NAME}")).map(drop))
     }

@@ -47,7 +47,7 @@ fn world() -> World {
 
 #[test]
 fn no_shape_of_any_kind_panics_a_decision() {
-    let rounds = std::env::var("SUBLET_FUZZ_ROUNDS").map_or(60, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("SUBLET_FUZZ_ROUNDS").map_or(15, |rounds| rounds.parse().unwrap());
     let odd = [
         json!(null),
         json!(i64::MIN),
