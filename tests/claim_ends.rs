@@ -95,7 +95,13 @@ fn after_downtime_a_deleted_claim_loses_its_volume_and_one_that_vanished_or_was_
 fn a_retained_volume_is_held_through_its_namespaces_deletion_and_recreation_until_it_is_adopted() {
     let space = space();
     space.store("data");
+    let stand_in = space.stand_in("data");
     space.retain_and_delete("data");
+    space.tenant.merge(&stand_in, &json!({"spec": {"claimRef": null}})).unwrap();
+    settles("the stand-in to be reserved again", || {
+        let volume = space.tenant.get(&stand_in)?;
+        same(&json!([volume["spec"]["claimRef"]["name"], volume["status"]["phase"]]), &json!(["data", "Released"]))
+    });
     let command = format!("sublet adopt {} persistentvolumeclaim/data -n {}", SHARED.name, space.name);
     let said = settles("the hold", || space.keeps("data", "data").and(space.hold("data")));
     assert!(said.contains(&format!("`{command}`")) && space.warning("data", "CopyHeld").unwrap() == said, "{said}");

@@ -77,13 +77,18 @@ fn a_service_goes_through_every_type_once_and_keeps_what_super_allocated() {
 }
 
 #[test]
-fn a_service_that_selects_on_a_well_known_label_has_endpoints_in_super() {
+fn a_service_has_endpoints_in_super_for_as_long_as_it_has_a_selector() {
     let (space, labels) = (space(), json!({"app.kubernetes.io/name": "web"}));
     space.create("services", service("web", json!({"selector": labels})));
     let mut web = pod("web", json!({}));
     web["metadata"]["labels"] = labels;
     let address = space.run(web)["status"]["podIP"].take();
     settles("the pod, once", || same(&json!(backends(&space, "web")?), &json!([address])));
+
+    space.edit("services/web", json!({"spec": {"selector": null}}));
+    settles("no endpoint", || {
+        same(&is_told(&space, "web")?["selector"], &Value::Null).and(same(&backends(&space, "web")?, &[""; 0]))
+    });
 }
 
 #[test]

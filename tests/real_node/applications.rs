@@ -20,6 +20,12 @@ fn a_deployment_is_reached_by_name_all_through_a_rolling_update() {
             assert_eq!(home.fetch("visitor", name).unwrap(), old, "{name}");
         }
 
+        let mut hooked = sleeper("hooked");
+        let hook = ["sh", "-c", "until wget -qO /tmp/page web; do sleep 1; done"];
+        hooked["spec"]["containers"][0]["lifecycle"] = json!({"postStart": {"exec": {"command": hook}}});
+        assert_eq!(home.space.run(hooked)["status"]["initContainerStatuses"], Value::Null);
+        assert_eq!(home.shell("hooked", "cat /tmp/page").unwrap(), old);
+
         let visits = container("app", "while :; do timeout 20 wget -qO- web || echo failed; sleep 0.3; done");
         home.space.run(pod("client", json!({"containers": [visits]})));
         eventually("a first visit", || ensure_contains(&home.kubectl(&["logs", "client"])?, &old));

@@ -210,3 +210,21 @@ fn a_pod_waits_for_the_copy_of_its_pairs_own_dns_service_and_is_given_that_addre
     world.put(Side::Super, &crate::resources::SERVICES, &copy_of(&service));
     assert_eq!(world.created(&item())["spec"]["dnsConfig"]["nameservers"], json!(["10.96.0.53"]));
 }
+
+#[test]
+fn only_a_pod_whose_shell_hook_would_have_no_dns_gets_an_init_container() {
+    let hooked = |program: &str| json!([{"name": "app", "image": "app:1", "lifecycle": {"postStart": {"exec": {"command": [program]}}}}]);
+    for (spec, expected) in [
+        (
+            json!({"containers": hooked("/bin/sh")}),
+            json!([{"name": "sublet-address", "image": "app:1", "command": ["/bin/sh", "-c", ":"]}]),
+        ),
+        (json!({"containers": hooked("/tools/sh")}), Value::Null),
+        (json!({"containers": hooked("sh"), "dnsPolicy": "Default"}), Value::Null),
+        (json!({}), Value::Null),
+    ] {
+        let mut world = world(Some(&pod(spec)), None);
+        world.settings.resolver = Some(crate::plan::Resolver::Address([10, 96, 0, 53].into()));
+        assert_eq!(world.created(&item())["spec"]["initContainers"], expected);
+    }
+}

@@ -1,14 +1,14 @@
 //! Endpoints and EndpointSlices that were written by hand. Each side's controllers make the rest for themselves.
 
 use serde_json::Value;
-use sublet_cluster::{Key, Resource};
+use sublet_cluster::{Key, Resource, Selector};
 
 use super::api;
 use crate::{
     kinds::{Kind, Unwatched},
     plan::{
-        Case, Decision, Seen, Side,
-        json::{entries, retain_items, take, text},
+        Case, Decision, Guard, Object, Seen, Side,
+        json::{retain_items, select, take, text},
         lifecycle,
     },
     policy::{self, addresses::Addresses},
@@ -69,6 +69,22 @@ impl HandWritten {
     }
 }
 
+/// Super's controller clears away a deleted Service's Endpoints only if it looks before the name is in use again.
+pub(super) fn none_left_behind(case: &Case<'_>) -> Option<Guard> {
+    let (namespace, fields) = (case.copy_key.namespace().into(), format!("metadata.name={}", case.copy_key.name()));
+    let counts = |endpoints: &Object, _: &Key| {
+        endpoints.summary.marks.is_none()
+            && endpoints.json().is_ok_and(|json| !select(&json, "subsets.*.*.*.targetRef").is_empty())
+    };
+    let selector = Selector { namespace, fields, ..Selector::default() };
+    (!case.settings.kinds.disabled.contains("Endpoints")).then(|| Guard::NoneListed {
+        resource: ENDPOINTS.clone(),
+        selector,
+        counts,
+        what: "",
+    })
+}
+
 impl Kind for HandWritten {
     fn name(&self) -> &'static str {
         self.name
@@ -104,7 +120,7 @@ impl Kind for HandWritten {
         }
         // Before 1.33, only its Service tells whether a controller wrote it.
         let service = case.view.object(Side::Tenant, &SERVICES, &key).and_then(|service| service.json().ok());
-        let mut decision = match service.map(|service| entries(&service["spec"]["selector"]).next().is_some()) {
+        let mut decision = match service.map(|service| super::has_selector(&service["spec"])) {
             Some(true) => unwanted(),
             None if case.copy.is_none() => Decision::default(),
             _ => self.copy(case, original),

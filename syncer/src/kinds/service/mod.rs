@@ -75,6 +75,9 @@ impl Kind for Services {
         let wish = wish(case, original, &wanted);
         let steps = lifecycle::plain(case, &SERVICES, |_| wanted.clone(), is_frozen).steps.into_iter();
         let down = steps.map(|step| if let Some(wish) = &wish { step.wishing(wish) } else { step });
+        let is_new_and_bare = case.copy.is_none() && !has_selector(&wanted["spec"]);
+        let guard = || endpoints::none_left_behind(case).filter(|_| is_new_and_bare);
+        let down = down.map(|step| if let Some(guard) = guard() { step.guarded(guard) } else { step });
         let up = match lifecycle::stage(case) {
             Stage::Matched { copy, .. } if !copy.terminating => upward(original, copy),
             _ => None,
@@ -133,12 +136,15 @@ fn wish(case: &Case<'_>, original: &Seen, wanted: &Value) -> Option<Value> {
     own.is_ipv6().then(|| json!({"spec": {"ipFamilies": original.json["spec"]["ipFamilies"]}}))
 }
 
+fn has_selector(spec: &Value) -> bool {
+    entries(&spec["selector"]).next().is_some()
+}
+
 /// Super's controllers would leave the last endpoints behind, and those addresses pass to other tenants' pods.
 fn loses_selector(have: &Value, changes: &Value) -> bool {
     let mut next = have.clone();
     apply(&mut next, changes);
-    let selects = |spec: &Value| entries(&spec["selector"]).next().is_some();
-    changes.is_object() && selects(have) && !selects(&next)
+    changes.is_object() && has_selector(have) && !has_selector(&next)
 }
 
 /// The original got here by way of another type, which the copy missed, or has lost its selector.
