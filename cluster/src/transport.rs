@@ -22,6 +22,8 @@ const STREAMS_PER_LANE: usize = 80;
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 const PING_AFTER: Duration = Duration::from_secs(15);
 const PING_DEADLINE: Duration = Duration::from_secs(15);
+/// Longer than any watch. The pool takes a connection that carries only watches for idle, and would open a second.
+const KEEP_IDLE: Duration = Duration::from_mins(15);
 /// How often refused credentials are read again, which may run a program.
 const SIGN_IN_AT_MOST_EVERY: Duration = Duration::from_secs(10);
 const USER_AGENT: &str = concat!("sublet/", env!("CARGO_PKG_VERSION"));
@@ -107,6 +109,7 @@ fn open(config: &kube::Config, http2: bool) -> Result<Lane, BoxError> {
     let client = legacy::Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(KEEP_IDLE)
         // An API server that refuses an upgrade closes the connection without saying so, which fails its next request.
         .pool_max_idle_per_host(if http2 { usize::MAX } else { 0 })
         .http2_keep_alive_interval(PING_AFTER)
