@@ -34,7 +34,7 @@ pub(super) async fn probe(client: &Client, pair: &Pair, checked: &mut Checked) {
     match has_node_life_cycle_controller(client).await {
         Ok(false) => {}
         Ok(true) if pair.heartbeat => checked.warnings.push(format!(
-            "it runs the node life-cycle controller, which marks its pods NotReady whenever Sublet is down. Give its controller manager {flag}"
+            "it runs the node life-cycle controller, which marks its pods NotReady whenever Sublet is down, and in a long outage may evict some. Give its controller manager {flag}"
         )),
         Ok(true) => checked.problems.push(format!(
             "it runs the node life-cycle controller, and the pair has `heartbeat: false`, so its pods will be marked NotReady. Give its controller manager {flag}"
