@@ -163,14 +163,36 @@ fn a_lost_copy_is_reported_and_gets_no_empty_volume_until_an_operator_gives_it_i
 }
 
 #[test]
-fn an_operator_moves_a_volume_in_but_never_one_that_another_claim_has() {
-    let space = space();
+fn moving_a_volume_in_can_be_interrupted_before_each_write_and_run_again() {
+    let rig = Rig::start(Setup::default());
+    let space = rig.space();
+    make_legacy_volume(&space);
+    let adopt = ["adopt", &rig.name, "pvc/moved", "-n", &space.name, "--volume", &space.name, "--yes"];
+    eventually("the namespace's copy", || space.super_.get(&format!("/namespaces/{}", space.copy_name)));
+    rig.interrupt(&adopt, |request| request.method == "PATCH" && request.path.contains("/persistentvolumes/"));
+    rig.interrupt(&adopt, |request| request.method == "POST" && request.path.ends_with("claims"));
+    rig.interrupt(&adopt, |request| {
+        request.method == "POST" && request.path.ends_with("claims") && request.mentions(UID_MARK)
+    });
+    gone(&space.super_, &space.down(&pvc("moved"))).unwrap();
+    rig.succeeds(&adopt);
+    settles("the data", || space.has_its_data("moved"));
+}
+
+/// Another tool's volume, named like the namespace.
+fn make_legacy_volume(space: &Space) {
     let spec = json!({
         "capacity": {"storage": "2Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": "legacy",
         "csi": {"driver": "other.test", "volumeHandle": "h"},
     });
     let volume = json!({"metadata": {"name": space.name, "annotations": {DATA: "moved"}}, "spec": spec});
     space.super_.create("/persistentvolumes", &volume).unwrap();
+}
+
+#[test]
+fn an_operator_moves_a_volume_in_but_never_one_that_another_claim_has() {
+    let space = space();
+    make_legacy_volume(&space);
     let adopt = |claim: &str, volume: &str| {
         SHARED.command(&["adopt", &SHARED.name, claim, "-n", &space.name, "--volume", volume, "--yes"])
     };
