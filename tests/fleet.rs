@@ -44,21 +44,9 @@ fn a_tenant_that_is_down_or_hangs_delays_no_other_and_is_picked_up_when_it_retur
 #[test]
 fn each_server_gets_one_http2_connection_for_all_its_watches() {
     space().run(pod("web", json!({})));
-    let process = format!("/proc/{}", SHARED.sublet().pid());
-    let open =
-        std::fs::read_dir(format!("{process}/fd")).unwrap().filter_map(|fd| std::fs::read_link(fd.ok()?.path()).ok());
-    let open: Vec<_> = open.map(|target| target.display().to_string()).collect();
     // The Leases have one of their own.
     for (plane, connections) in [(&SHARED.tenant, 1), (&SUPER.plane, 2)] {
-        let port: u16 = plane.server().rsplit(':').next().unwrap().parse().unwrap();
-        settles("one connection", || {
-            let table = std::fs::read_to_string(format!("{process}/net/tcp"))?;
-            let rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
-            let to_server = rows.filter(|row| {
-                row[2].ends_with(&format!(":{port:04X}")) && open.contains(&format!("socket:[{}]", row[9]))
-            });
-            same(&to_server.map(|row| row[9].to_owned()).collect::<std::collections::HashSet<_>>().len(), &connections)
-        });
+        settles("one connection", || same(&SHARED.connections_to(plane)?, &connections));
     }
 }
 

@@ -1,6 +1,8 @@
 //! A tenant and a `sublet` that a test may stop, starve or mislead.
 
 use std::{
+    collections::HashSet,
+    fs,
     path::Path,
     process::{Command, Output, Stdio},
     sync::atomic::{AtomicUsize, Ordering},
@@ -214,6 +216,20 @@ impl Rig {
             .filter(|r| !r.path.contains("/events") || r.mentions("\"sublet\""))
             .map(|r| format!("{} {}", r.method, r.path))
             .collect()
+    }
+
+    pub(crate) fn connections_to(&self, plane: &Plane) -> anyhow::Result<usize> {
+        let process = format!("/proc/{}", self.sublet().pid());
+        let port: u16 = plane.server().rsplit(':').next().unwrap().parse()?;
+        let open: Vec<_> = fs::read_dir(format!("{process}/fd"))?
+            .filter_map(|fd| Some(fs::read_link(fd.ok()?.path()).ok()?.display().to_string()))
+            .collect();
+        let table = fs::read_to_string(format!("{process}/net/tcp"))?;
+        let rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+        let to_server = rows
+            .filter(|row| row[2].ends_with(&format!(":{port:04X}")) && open.contains(&format!("socket:[{}]", row[9])));
+        // A table that changes while it is read can show a row twice.
+        Ok(to_server.map(|row| row[9]).collect::<HashSet<_>>().len())
     }
 
     pub(crate) fn forget_requests(&self) {

@@ -17,19 +17,6 @@ fn mount(rig: &Rig, text: &str) {
     }
 }
 
-fn connections_to(rig: &Rig, plane: &Plane) -> Result<usize> {
-    let (process, port) =
-        (format!("/proc/{}", rig.sublet().pid()), plane.server().rsplit(':').next().unwrap().parse::<u16>()?);
-    let open: Vec<_> = fs::read_dir(format!("{process}/fd"))?
-        .filter_map(|fd| Some(fs::read_link(fd.ok()?.path()).ok()?.display().to_string()))
-        .collect();
-    let table = fs::read_to_string(format!("{process}/net/tcp"))?;
-    let rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
-    Ok(rows
-        .filter(|row| row[2].ends_with(&format!(":{port:04X}")) && open.contains(&format!("socket:[{}]", row[9])))
-        .count())
-}
-
 #[test]
 fn new_settings_reach_objects_at_rest_and_a_kind_that_cannot_be_listed_keeps_what_it_uses() {
     let gadgets =
@@ -113,7 +100,7 @@ fn a_pair_is_added_paused_and_removed_by_editing_the_config_and_a_broken_edit_ch
     mount(&rig, &rig.config.to_string());
     settles("no trace of the pair but its copies", || {
         ensure!(!rig.sublet().get("/metrics")?.contains(&format!("pair={:?}", other.name)));
-        same(&connections_to(&rig, &other.tenant)?, &0).and(added.copy_now("pods/web"))
+        same(&rig.connections_to(&other.tenant)?, &0).and(added.copy_now("pods/web"))
     });
     space.run(pod("still", json!({})));
     assert_eq!(rig.metric("sublet_patrol_runs_total", &[]), 1, "the first pair was never restarted");
