@@ -86,8 +86,10 @@ fn a_service_has_endpoints_in_super_for_as_long_as_it_has_a_selector() {
     settles("the pod, once", || same(&json!(backends(&space, "web")?), &json!([address])));
 
     space.edit("services/web", json!({"spec": {"selector": null}}));
-    settles("no endpoint", || {
-        same(&is_told(&space, "web")?["selector"], &Value::Null).and(same(&backends(&space, "web")?, &[""; 0]))
+    // Before 1.33 nothing tells what the tenant's controller left from Endpoints that were written by hand.
+    let left = if sublet_lab::is_oldest("tenant") { json!([address]) } else { json!([]) };
+    settles("no endpoint of super's own", || {
+        same(&is_told(&space, "web")?["selector"], &Value::Null).and(same(&json!(backends(&space, "web")?), &left))
     });
 }
 

@@ -66,13 +66,14 @@ pub(crate) struct Super {
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Dns {
     pub address: Option<Text>,
     pub service: Option<Text>,
     pub listen: Option<Text>,
     #[serde(default)]
     pub upstreams: Vec<Text>,
+    pub pause_image: Option<Text>,
 }
 
 #[derive(Deserialize)]

@@ -42,6 +42,8 @@ pub struct Dns {
     pub listen: SocketAddr,
     /// Empty for those of the process's own `resolv.conf`.
     pub upstreams: Vec<SocketAddr>,
+    /// Runs first in a pod whose address its kubelet would otherwise report late.
+    pub pause_image: Option<String>,
 }
 
 /// Where pods are told to send their queries.

@@ -4,11 +4,12 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 use sublet_cluster::{Key, Resource};
 use sublet_config::PairKey;
+use sublet_syncer::TENANTS_CONTAINER;
 
 pub(crate) static PODS: Resource = Resource::of::<Pod>();
 
 const EPHEMERAL: &str = "ephemeralContainers";
-/// An API server names a field's manager after the user agent that wrote it.
+/// An API server names a field's manager after the user agent that wrote it. 1.29 names none for ephemeral containers.
 const MANAGER: &str = "sublet";
 
 pub(crate) fn items(list: &Value) -> &[Value] {
@@ -33,14 +34,17 @@ fn names<'a>(pod: &'a Value, list: &str) -> impl Iterator<Item = &'a Value> + us
 /// The copy's containers that came from the original. A tenant can give a new ephemeral container any name, also
 /// that of a sidecar which super injected, or of an ephemeral container of super's operator.
 pub(crate) fn own_containers(original: &Value, copy: &Value) -> Vec<String> {
-    let is_anothers = |name: &Value| {
-        let mut others = items(&copy["metadata"]["managedFields"]).iter().filter(|entry| entry["manager"] != MANAGER);
-        others.any(|entry| {
-            entry["fieldsV1"]["f:spec"][format!("f:{EPHEMERAL}")][format!(r#"k:{{"name":{name}}}"#)].is_object()
-        })
+    let is_added_by_sublet = |container: &Value| {
+        let field = format!(r#"k:{{"name":{}}}"#, container["name"]);
+        let manages = |entry: &Value| {
+            entry["manager"] == MANAGER && entry["fieldsV1"]["f:spec"][format!("f:{EPHEMERAL}")][&field].is_object()
+        };
+        items(&container["env"]).iter().any(|variable| variable["name"] == TENANTS_CONTAINER)
+            || items(&copy["metadata"]["managedFields"]).iter().any(manages)
     };
     let own = ["containers", "initContainers", EPHEMERAL].into_iter().flat_map(|list| {
-        names(original, list).filter(move |name| names(copy, list).any(|other| other == *name) && !is_anothers(name))
+        let sent = items(&copy["spec"][list]).iter().filter(move |one| list != EPHEMERAL || is_added_by_sublet(one));
+        sent.map(|container| &container["name"]).filter(move |name| names(original, list).any(|other| other == *name))
     });
     own.filter_map(Value::as_str).map(Into::into).collect()
 }
@@ -65,6 +69,10 @@ mod tests {
         let original = pod([&["app"], &["init"], &["debug", "mesh", "operators", "pending"]]);
         let mut copy = pod([&["app", "mesh"], &["init", "mesh-init"], &["operators", "debug"]]);
         copy["metadata"]["managedFields"] = json!([added_by("kubectl-debug", "operators"), added_by(MANAGER, "debug")]);
+        assert_eq!(own_containers(&original, &copy), ["app", "init", "debug"]);
+        copy["metadata"]["managedFields"] = Value::Null;
+        assert_eq!(own_containers(&original, &copy), ["app", "init"]);
+        copy["spec"][EPHEMERAL][1]["env"] = json!([{"name": TENANTS_CONTAINER, "value": "true"}]);
         assert_eq!(own_containers(&original, &copy), ["app", "init", "debug"]);
     }
 }

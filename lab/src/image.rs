@@ -66,6 +66,12 @@ impl Image {
         Ok(Self { layer: layer.into_inner()?, config })
     }
 
+    /// Stands in for Kubernetes' pause image where that is run with `-v`, and so ends at once.
+    pub(crate) fn of_pause() -> Result<Self> {
+        let config = json!({"Env": ["PATH=/bin"], "User": "65535:65535", "Entrypoint": ["true"]});
+        Ok(Self { config, ..Self::with_busybox(&[])? })
+    }
+
     /// Fails for a name that no engine would load.
     pub fn check_name(name: &str) -> Result<()> {
         let is_word = |word: &str| {

@@ -32,7 +32,7 @@ pub use crate::{
     permissions::{Permission, gateway_permissions, pair_permissions, permissions, recovery_permissions},
     plan::{
         Finding, Item, Side,
-        marks::{CLUSTER as KEY_LABEL, is_copy_of},
+        marks::{CLUSTER as KEY_LABEL, TENANTS_CONTAINER, is_copy_of},
     },
     recovery::{Keep, Order, Plan, RecoveryError, Site, Target, Task},
 };

@@ -188,12 +188,16 @@ fn both_charts_install_under_restricted_pod_security_and_an_upgrade_keeps_a_tena
     // A second release beside the first, with the longest name, and most values unlike their defaults.
     let (release, mut values) = ("r".repeat(53), placed);
     values["config"] = json!({"patrol": {"period": "5m"}, "supers": {"main": {"qps": 50}}});
-    values["gateway"] = json!({"address": "gateway.example:443", "service": {"type": "LoadBalancer"}});
+    values["gateway"] = json!({"address": "2001:db8::2", "service": {"type": "LoadBalancer", "port": 443}});
     values["discovery"] = json!({"enabled": false});
     values["dns"] = json!({"replicas": 3, "upstreams": ["192.0.2.53"]});
     values["rbac"] = json!({"extraRules": [{"apiGroups": ["example.com"], "resources": ["things"], "verbs": ["get"]}]});
     (values["ipv6"], values["secrets"]) = (json!(true), json!(["acme-sublet"]));
     (values["podLabels"], values["podAnnotations"]) = (json!({"team": "1"}), json!({"note": "true"}));
     helm.install(&release, "sublet", &values).unwrap();
-    check(&plane, &format!("sublet-{}", &release[..48]));
+    let name = format!("sublet-{}", &release[..48]);
+    check(&plane, &name);
+    let config = plane.api.get(&format!("{NAMESPACE}/configmaps/{name}")).unwrap()["data"]["sublet.yaml"].take();
+    let config: Value = serde_saphyr::from_str(config.as_str().unwrap()).unwrap();
+    assert_eq!(config["gateway"]["address"], "[2001:db8::2]:443");
 }

@@ -25,6 +25,11 @@ fn a_deployment_is_reached_by_name_all_through_a_rolling_update() {
         hooked["spec"]["containers"][0]["lifecycle"] = json!({"postStart": {"exec": {"command": hook}}});
         assert_eq!(home.space.run(hooked)["status"]["initContainerStatuses"], Value::Null);
         assert_eq!(home.shell("hooked", "cat /tmp/page").unwrap(), old);
+        let mut hooked = sleeper("no-shell");
+        let hook = ["wget", "-qO", "/tmp/page", "web"];
+        hooked["spec"]["containers"][0]["lifecycle"] = json!({"postStart": {"exec": {"command": hook}}});
+        assert_eq!(home.space.run(hooked)["status"]["containerStatuses"][0]["restartCount"], 0);
+        assert_eq!(home.shell("no-shell", "cat /tmp/page").unwrap(), old);
 
         let visits = container("app", "while :; do timeout 20 wget -qO- web || echo failed; sleep 0.3; done");
         home.space.run(pod("client", json!({"containers": [visits]})));

@@ -10,6 +10,8 @@ use super::Source;
 use crate::{Credentials, Dns, Error, Gateway, NameServer, Reserved, Super, file, file::Spanned, names::MAX_LABEL};
 
 const DNS_PORT: u16 = 53;
+const PAUSE_IMAGE: &str = "registry.k8s.io/pause:3.10";
+const MAX_IMAGE_NAME: usize = 512;
 const RESERVED_TAINTS: [&str; 4] = [
     "node-role.kubernetes.io/control-plane",
     "node-role.kubernetes.io/master",
@@ -79,8 +81,16 @@ fn dns(source: &Source<'_>, entry: &Spanned<file::Dns>) -> Result<Dns, Error> {
             text.parse().ok().or_else(|| Some((text.parse::<IpAddr>().ok()?, DNS_PORT).into()))
         })
     };
+    let image = |text| {
+        source.read("dns.pauseImage", text, "an image's name, or \"\" for none", |name| {
+            let is_valid = name.len() <= MAX_IMAGE_NAME && name.bytes().all(|byte| byte.is_ascii_graphic());
+            is_valid.then(|| name.to_owned())
+        })
+    };
+    let pause_image = written.pause_image.as_ref().map_or_else(|| Ok(PAUSE_IMAGE.into()), image)?;
     Ok(Dns {
         name_server,
+        pause_image: Some(pause_image).filter(|name| !name.is_empty()),
         listen: source.listen(written.listen.as_ref())?.unwrap_or((Ipv4Addr::UNSPECIFIED, DNS_PORT).into()),
         upstreams: written.upstreams.iter().map(upstream).collect::<Result<_, _>>()?,
     })

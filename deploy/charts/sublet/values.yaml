@@ -32,6 +32,8 @@ gateway:
   tlsSecret: ""
   service:
     type: ClusterIP
+    # Kubernetes 1.29 refuses a LoadBalancer on this one.
+    port: 10250
     annotations: {}
 
 # Cluster DNS for tenants' pods.
@@ -40,6 +42,8 @@ dns:
   replicas: 2
   # Left empty: this cluster's own DNS.
   upstreams: []
+  # Runs first in some of the tenants' pods, so that they have DNS from the start. Every node must be able to pull it.
+  pauseImage: registry.k8s.io/pause:3.10
   resources:
     requests: {cpu: 50m, memory: 64Mi}
 

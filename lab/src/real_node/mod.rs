@@ -51,6 +51,7 @@ impl RealNode {
         let node = Self { processes: Mutex::default(), sandbox: Sandbox::new()? };
         node.start_runtime()?;
         node.import(Self::BUSYBOX, &[])?;
+        node.load("registry.k8s.io/pause:3.10", &Image::of_pause()?)?;
         node.start_kubelet(super_)?;
         node.start_proxy(super_)?;
         offer_volumes(&super_.api)?;

@@ -22,6 +22,8 @@ pub(crate) const CONTROLLER: &str = "tenancy.x-k8s.io/controller";
 
 /// On a tenant's pod: super chose its node, and the tenant did not.
 pub(crate) const BOUND: &str = "tenancy.x-k8s.io/bound";
+/// A variable of each ephemeral container that Sublet adds. The write that adds one can change nothing else.
+pub const TENANTS_CONTAINER: &str = "SUBLET_TENANT_CONTAINER";
 
 /// On one of super's objects: every tenant is offered it.
 pub(crate) const PUBLIC: &str = "tenancy.x-k8s.io/super.public";

@@ -24,6 +24,7 @@ pub(crate) struct Settings {
     pub resolver: Option<Resolver>,
     /// Where `sublet dns` runs, and the port that it listens on.
     pub dns_pods: Option<(String, u16)>,
+    pub pause_image: Option<String>,
     pub policy: Policy,
     pub kinds: Kinds,
     pub reserved_taints: Arc<BTreeSet<String>>,
@@ -63,6 +64,7 @@ impl Settings {
             cluster_domain: pair.cluster_domain.clone(),
             resolver: own_dns.or_else(|| Resolver::of(super_)),
             dns_pods: super_.dns.as_ref().map(|dns| (super_.namespace.clone(), dns.listen.port())),
+            pause_image: super_.dns.as_ref().and_then(|dns| dns.pause_image.clone()),
             policy: pair.policy.clone(),
             kinds: pair.kinds.clone(),
             reserved_taints: super_.reserved_taints.clone(),
@@ -84,6 +86,7 @@ impl Settings {
             cluster_domain: "cluster.local".into(),
             resolver: None,
             dns_pods: None,
+            pause_image: None,
             policy: Policy::default(),
             kinds: Kinds::default(),
             reserved_taints: Arc::default(),

@@ -6,13 +6,17 @@
 {{- $config := dict "version" 1 "listen" (printf "%s:8080" $any) "leaseName" $name "supers" (dict "main" $main) -}}
 
 {{- if .Values.dns.enabled -}}
-{{- $dns := dict "service" (printf "%s-dns" $name) "listen" (printf "%s:1053" $any) -}}
+{{- $dns := dict "service" (printf "%s-dns" $name) "listen" (printf "%s:1053" $any) "pauseImage" .Values.dns.pauseImage -}}
 {{- with .Values.dns.upstreams }}{{ $_ := set $dns "upstreams" . }}{{ end -}}
 {{- $_ := set $main "dns" $dns -}}
 {{- end -}}
 
 {{- if .Values.gateway.enabled -}}
 {{- $address := .Values.gateway.address | default (printf "%s-gateway.%s.svc" $name .Release.Namespace) -}}
+{{- if not (regexMatch "^([^:]+|\\[.*\\]):[0-9]+$" $address) -}}
+{{- $host := regexMatch "^[^[]*:" $address | ternary (printf "[%s]" $address) $address -}}
+{{- $address = printf "%s:%d" $host (int .Values.gateway.service.port) -}}
+{{- end -}}
 {{- $gateway := dict "listen" (printf "%s:10250" $any) "address" $address -}}
 {{- if .Values.gateway.tlsSecret -}}
 {{- $_ := set $gateway "tls" (dict "certificate" "/tls/tls.crt" "key" "/tls/tls.key") -}}

@@ -87,5 +87,5 @@ spec:
   type: {{ .Values.gateway.service.type }}
   selector: {{- include "sublet.selector" $syncer | nindent 4 }}
   ports:
-    - {name: gateway, port: 10250, targetPort: gateway}
+    - {name: gateway, port: {{ .Values.gateway.service.port }}, targetPort: gateway}
 {{- end }}

@@ -35,21 +35,37 @@ fn name_server(case: &Case<'_>, resolver: &Resolver) -> Result<IpAddr, Step> {
     found.and_then(|found| service::address(&found.json().ok()?)).ok_or(wait)
 }
 
-/// `sublet dns` knows a pod by its address, which a kubelet reports only when the `postStart` hooks have ended, or
-/// an init container has started. This one does nothing, with the shell that a hook shows its image to have.
-fn address_reporter(spec: &Value) -> Option<Value> {
-    if !items(&spec["initContainers"]).is_empty() || find(&spec["containers"], "name", &REPORTER.into()).is_some() {
+fn hook_shell(container: &Value) -> Option<&str> {
+    let program = container["lifecycle"]["postStart"]["exec"]["command"][0].as_str()?;
+    let name = program.strip_prefix("/usr").unwrap_or(program).trim_start_matches("/bin/");
+    matches!(name, "sh" | "ash" | "bash" | "dash").then_some(program)
+}
+
+/// `sublet dns` knows a pod by its address. A kubelet reports that once it has started the first init container, or
+/// else all containers, and their `postStart` hooks have ended. So this one goes first, and does nothing.
+fn address_reporter(spec: &Value, pause_image: Option<&str>) -> Option<Value> {
+    let (init, main) = (items(&spec["initContainers"]), items(&spec["containers"]));
+    let before_report = init.get(..1).unwrap_or(main);
+    let first = before_report.first()?;
+    let is_late = before_report.len() > 1 || !first["lifecycle"]["postStart"].is_null();
+    if !is_late || init.iter().chain(main).any(|container| container["name"] == REPORTER) {
         return None;
     }
-    items(&spec["containers"]).iter().find_map(|hooked| {
-        let shell = hooked["lifecycle"]["postStart"]["exec"]["command"][0].as_str()?;
-        let name = shell.strip_prefix("/usr").unwrap_or(shell).trim_start_matches("/bin/");
-        let mut reporter = json!({"name": REPORTER, "command": [shell, "-c", ":"]});
-        for field in ["image", "imagePullPolicy", "resources", "securityContext"] {
-            set(&mut reporter, field, hooked[field].clone());
+    // A hook's shell needs no other image.
+    let (model, mut reporter) = match before_report.iter().find_map(|hooked| Some((hooked, hook_shell(hooked)?))) {
+        Some((hooked, shell)) => {
+            let mut reporter = json!({"image": hooked["image"], "command": [shell, "-c", ":"]});
+            set(&mut reporter, "imagePullPolicy", hooked["imagePullPolicy"].clone());
+            (hooked, reporter)
         }
-        matches!(name, "sh" | "ash" | "bash" | "dash").then_some(reporter)
-    })
+        None => (first, json!({"image": pause_image?, "imagePullPolicy": "IfNotPresent", "args": ["-v"]})),
+    };
+    set(&mut reporter, "name", REPORTER);
+    // With these it passes the same admission, and changes neither the pod's QoS class nor its size.
+    for field in ["resources", "securityContext"] {
+        set(&mut reporter, field, model[field].clone());
+    }
+    Some(reporter)
 }
 
 /// Does what a kubelet does for the policy `ClusterFirst`, with the pod's own `dnsConfig` on top.
@@ -67,9 +83,10 @@ pub(super) fn configure(case: &Case<'_>, copy: &mut Value) -> Result<(), Step> {
     }
     let server = name_server(case, resolver)?;
     if !matches!(resolver, Resolver::Own(_))
-        && let Some(first) = address_reporter(spec)
+        && let Some(first) = address_reporter(spec, case.settings.pause_image.as_deref())
     {
-        set(spec, "initContainers", json!([first]));
+        let all = [&[first], items(&spec["initContainers"])].concat();
+        set(spec, "initContainers", all);
     }
     set(spec, "dnsPolicy", "None");
     let config = at(spec, &["dnsConfig"]);

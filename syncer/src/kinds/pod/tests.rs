@@ -212,19 +212,29 @@ fn a_pod_waits_for_the_copy_of_its_pairs_own_dns_service_and_is_given_that_addre
 }
 
 #[test]
-fn only_a_pod_whose_shell_hook_would_have_no_dns_gets_an_init_container() {
-    let hooked = |program: &str| json!([{"name": "app", "image": "app:1", "lifecycle": {"postStart": {"exec": {"command": [program]}}}}]);
-    for (spec, expected) in [
-        (
-            json!({"containers": hooked("/bin/sh")}),
-            json!([{"name": "sublet-address", "image": "app:1", "command": ["/bin/sh", "-c", ":"]}]),
-        ),
-        (json!({"containers": hooked("/tools/sh")}), Value::Null),
-        (json!({"containers": hooked("sh"), "dnsPolicy": "Default"}), Value::Null),
-        (json!({}), Value::Null),
+fn only_a_pod_whose_address_would_be_reported_late_gets_an_init_container() {
+    use crate::plan::json::{items, text};
+
+    let plain = |name: &str| json!({"name": name, "image": "app:1", "resources": {"limits": {"cpu": "1"}}});
+    let hooked = |program: &str| json!({"name": "hooked", "image": "hooked:1", "lifecycle": {"postStart": {"exec": {"command": [program]}}}});
+    for (spec, pause_image, expected) in [
+        (json!({"containers": [hooked("/bin/sh")]}), None, "sublet-address=hooked:1"),
+        (json!({"containers": [plain("a"), hooked("sh")]}), Some("pause"), "sublet-address=hooked:1"),
+        (json!({"containers": [hooked("/tools/sh")]}), Some("pause"), "sublet-address=pause"),
+        (json!({"containers": [plain("a"), plain("b")]}), Some("pause"), "sublet-address=pause"),
+        (json!({"initContainers": [hooked("run")]}), Some("pause"), "sublet-address=pause hooked=hooked:1"),
+        (json!({"containers": [plain("a"), plain("b")]}), None, ""),
+        (json!({"initContainers": [plain("a")], "containers": [hooked("run"), plain("b")]}), Some("pause"), "a=app:1"),
+        (json!({"containers": [plain("sublet-address"), plain("b")]}), Some("pause"), ""),
+        (json!({"containers": [hooked("sh")], "dnsPolicy": "Default"}), Some("pause"), ""),
+        (json!({}), Some("pause"), ""),
     ] {
-        let mut world = world(Some(&pod(spec)), None);
+        let mut world = world(Some(&pod(spec.clone())), None);
         world.settings.resolver = Some(crate::plan::Resolver::Address([10, 96, 0, 53].into()));
-        assert_eq!(world.created(&item())["spec"]["initContainers"], expected);
+        world.settings.pause_image = pause_image.map(Into::into);
+        let copy = world.created(&item());
+        let described = |container: &Value| format!("{}={}", text(&container["name"]), text(&container["image"]));
+        let first: Vec<_> = items(&copy["spec"]["initContainers"]).iter().map(described).collect();
+        assert_eq!(first.join(" "), expected, "{spec}");
     }
 }

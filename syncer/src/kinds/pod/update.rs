@@ -70,6 +70,7 @@ pub(super) fn steps(case: &Case<'_>, original: &Seen, copy: &Seen) -> Vec<Step> 
             Ok(links) => links.give(case, &mut new),
             Err(wait) => return Some(Step { part, ..wait }),
         }
+        push(at(&mut new, &["env"]), json!({"name": marks::TENANTS_CONTAINER, "value": "true"}));
         let changes = json!({"ephemeralContainers": items(&have["ephemeralContainers"]).iter().chain([&new]).collect::<Vec<_>>()});
         Some(Step { part, ..via("ephemeralcontainers", "spec", Some(changes), "it has a new ephemeral container")? })
     });
