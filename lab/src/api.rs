@@ -53,7 +53,7 @@ fn expand(path: &str) -> String {
 }
 
 impl Api {
-    pub(crate) fn new(server: &str, ca: &str, token: &str) -> Result<Self> {
+    pub fn new(server: &str, ca: &str, token: &str) -> Result<Self> {
         let roots = RootCerts::new_with_certs(&[Certificate::from_pem(ca.as_bytes())?]);
         let tls = TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(crate::pki::provider());
         let config = Agent::config_builder()

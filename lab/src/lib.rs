@@ -1,4 +1,4 @@
-//! Real control planes on loopback, for the demo and the tests. None of this is in the shipped binary.
+//! Real control planes on loopback, for the demo, the tests and the benchmarks. None of this is in the shipped binary.
 //!
 //! ```text
 //! Plane (tenant) ◀── Proxy ── Sublet ── Proxy ──▶ Plane (super) ◀── SimulatedNodes, Provisioner
@@ -35,15 +35,15 @@ pub use crate::{
     helm::Helm,
     http::Request,
     image::Image,
-    nodes::{EXIT, HOLD, SimulatedNodes},
-    pki::{Authority, Identity},
-    plane::{Options, Plane},
+    nodes::{EXIT, HOLD, SimulatedNodes, status_of},
+    pki::{Authority, Identity, loopback_server},
+    plane::{Options, Plane, kubeconfig},
     programs::{is_oldest, program},
     prometheus::{Prometheus, promtool},
     provisioner::{DATA, Provisioner},
     proxy::{Exchange, Fault, Proxy},
     real_node::{Enclosure, RealNode},
-    sandbox::{Sandbox, free_port},
+    sandbox::{Process, Sandbox, free_port},
     sublet::Sublet,
     testbed::Testbed,
     usage::{CPU, SimulatedUsage},

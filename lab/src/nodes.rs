@@ -136,7 +136,7 @@ fn run_pods(nodes: &Weak<SimulatedNodes>, api: &Api) {
 }
 
 /// What a kubelet would report for a pod that runs, or that ended with `exit`.
-fn status_of(pod: &Value, exit: Option<i32>) -> Value {
+pub fn status_of(pod: &Value, exit: Option<i32>) -> Value {
     let (spec, status) = (&pod["spec"], &pod["status"]);
     let started = status["startTime"].as_str().map_or_else(now, str::to_owned);
     let containers = |list: &str, exit: Option<i32>| {

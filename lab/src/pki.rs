@@ -62,7 +62,7 @@ impl Identity {
 }
 
 /// A new CA in PEM, and TLS with a certificate from it for a server on loopback.
-pub(crate) fn loopback_server() -> Result<(String, Arc<ServerConfig>)> {
+pub fn loopback_server() -> Result<(String, Arc<ServerConfig>)> {
     let authority = Authority::new()?;
     let (chain, key) = authority.server(&["127.0.0.1", "localhost"])?.der()?;
     let tls = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;

@@ -60,6 +60,17 @@ pub(crate) fn host() -> &'static str {
     if Enclosure::entrance().is_some() { real_node::ADDRESS } else { "127.0.0.1" }
 }
 
+pub fn kubeconfig(server: &str, ca: &str, token: &str) -> String {
+    let cluster = json!({"server": server, "certificate-authority-data": BASE64_STANDARD.encode(ca)});
+    let kubeconfig = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "lab",
+        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+        "clusters": [{"name": "lab", "cluster": cluster}],
+        "users": [{"name": "lab", "user": {"token": token}}],
+    });
+    format!("{kubeconfig:#}\n")
+}
+
 /// The certificates that an installer such as kubeadm makes.
 fn write_certificates(sandbox: &Sandbox, options: &Options, authority: &Authority, front: &Authority) -> Result<()> {
     let range = options.service_range.unwrap_or(SERVICE_RANGE);
@@ -116,20 +127,14 @@ impl Plane {
             ports,
             sandbox,
         };
-        plane.sandbox.write("admin.kubeconfig", plane.kubeconfig(&plane.api.server, &admin_token))?;
+        plane.sandbox.write("admin.kubeconfig", kubeconfig(&plane.api.server, &plane.ca, &admin_token))?;
         plane.start()?;
         Ok(plane)
     }
 
-    fn kubeconfig(&self, server: &str, token: &str) -> String {
-        let cluster = json!({"server": server, "certificate-authority-data": BASE64_STANDARD.encode(&self.ca)});
-        let kubeconfig = json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": "lab",
-            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
-            "clusters": [{"name": "lab", "cluster": cluster}],
-            "users": [{"name": "lab", "user": {"token": token}}],
-        });
-        format!("{kubeconfig:#}\n")
+    /// The process ids of etcd and the API server.
+    pub fn server_pids(&self) -> Vec<u32> {
+        self.processes.lock().iter().take(2).map(|process| process.child.id()).collect()
     }
 
     pub fn server(&self) -> &str {
@@ -146,12 +151,12 @@ impl Plane {
 
     /// The text of a kubeconfig for Sublet. `server` is this plane's, or a proxy's in front of it.
     pub fn sublet_kubeconfig(&self, server: &str) -> String {
-        self.kubeconfig(server, &self.sublet_token)
+        kubeconfig(server, &self.ca, &self.sublet_token)
     }
 
     /// Likewise for `sublet dns`, whose user has only the permissions documented for it.
     pub fn dns_kubeconfig(&self, server: &str) -> String {
-        self.kubeconfig(server, &format!("{}-dns", self.sublet_token))
+        kubeconfig(server, &self.ca, &format!("{}-dns", self.sublet_token))
     }
 
     /// kubectl as an administrator, not yet started.

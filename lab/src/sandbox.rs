@@ -45,7 +45,7 @@ impl Sandbox {
     }
 
     /// Its output is added to `<name>.log`.
-    pub(crate) fn spawn(&self, name: &str, program: &Path, args: &[impl AsRef<str>]) -> Result<Process> {
+    pub fn spawn(&self, name: &str, program: &Path, args: &[impl AsRef<str>]) -> Result<Process> {
         let log = self.path(&format!("{name}.log"));
         let output = OpenOptions::new().create(true).append(true).open(&log)?;
         let mut command = Command::new(program);
@@ -67,7 +67,7 @@ impl Drop for Sandbox {
 }
 
 /// Killed when dropped.
-pub(crate) struct Process {
+pub struct Process {
     pub child: Child,
     log: PathBuf,
 }

@@ -13,6 +13,7 @@ use prometheus_client::{
     },
     registry::{Metric, Registry},
 };
+use tokio::runtime::Handle;
 
 use crate::{
     host::Unpaired,
@@ -54,6 +55,7 @@ pub struct Metrics {
     config_valid: Gauge,
     reloads: Family<Labels<1>, Counter>,
     refused_secrets: Gauge,
+    tasks: Gauge,
     syncs: Family<Labels<4>, Counter>,
     sync_duration: Timings,
     queue_wait: Timings,
@@ -103,6 +105,7 @@ impl Default for Metrics {
                 "Labelled Secrets that describe no usable pair",
                 Gauge::default(),
             ),
+            tasks: add(r, "tasks", "Tasks of the process, which follow its pairs and its work", Gauge::default()),
             series: Mutex::default(),
             registry,
         }
@@ -112,6 +115,8 @@ impl Default for Metrics {
 impl Metrics {
     /// In the OpenMetrics text format.
     pub fn render(&self) -> Result<String, std::fmt::Error> {
+        let tasks = Handle::try_current().map_or(0, |runtime| runtime.metrics().num_alive_tasks());
+        self.tasks.set(tasks.try_into().unwrap_or(i64::MAX));
         let mut text = String::new();
         encode(&mut text, &self.registry).map(|()| text)
     }

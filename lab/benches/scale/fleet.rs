@@ -1,0 +1,244 @@
+//! Scenarios at fleet size, on simulated API servers.
+
+use std::{
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use serde_json::json;
+use sublet_config::PairKey;
+use sublet_lab::Sublet;
+
+use crate::{
+    Subject,
+    installation::{Installation, reach, starts},
+    meter, plot,
+    simulated::{Server, Simulation},
+    table::{self, digits, millis, percentile, seconds},
+};
+
+/// As in the VirtualCluster paper. Pods land on them at random, so a tenant comes to see about 63.
+pub(crate) const NODES: usize = 100;
+pub(crate) const PODS_EACH: usize = 100;
+const SHORT_PERIOD: Duration = Duration::from_secs(10);
+const PATROLS: u32 = 3;
+
+pub(crate) struct Fleet<'a> {
+    pub installation: Installation<'a>,
+    pub tenants: Vec<Server>,
+    pub super_: Server,
+    pub simulation: Simulation,
+}
+
+struct Burst {
+    cpu_a_pod: Duration,
+    took: Duration,
+}
+
+impl<'a> Fleet<'a> {
+    pub(crate) fn new(subject: &'a Subject, tenants: usize, nodes: usize) -> Result<Self> {
+        let simulation = Simulation::new()?;
+        let super_ = simulation.server("super", nodes)?;
+        let tenants = (0..tenants).map(|number| simulation.server(&format!("t{number}"), 0)).collect::<Result<_>>()?;
+        let mut fleet =
+            Self { installation: Installation::new(subject, &super_.kubeconfig)?, tenants, super_, simulation };
+        fleet.list_tenants()?;
+        Ok(fleet)
+    }
+
+    pub(crate) fn list_tenants(&mut self) -> Result<()> {
+        self.installation.set_pairs(self.tenants.iter().map(|tenant| (tenant.name.clone(), tenant.kubeconfig.clone())))
+    }
+
+    /// Returns when every pair syncs.
+    pub(crate) fn start(&mut self) -> Result<Sublet> {
+        let sublet = self.installation.start("sublet.yaml")?;
+        reach("pairs that sync", self.tenants.len(), || Ok(starts(&sublet)))?;
+        Ok(sublet)
+    }
+
+    /// All but heartbeats.
+    fn writes(&self) -> usize {
+        self.simulation.requests(|is_write, plural| is_write && plural != "leases")
+    }
+
+    pub(crate) fn settle(&self) {
+        let mut before = None;
+        while before.replace(self.writes()) != Some(self.writes()) {
+            thread::sleep(Duration::from_secs(2));
+        }
+    }
+
+    /// Every tenant creates its pods at one moment.
+    fn burst(&self, sublet: &Sublet, pods_each: usize) -> Result<Burst> {
+        self.settle();
+        let (cpu, started, pods) = (meter::cpu(sublet.pid())?, Instant::now(), self.tenants.len() * pods_each);
+        self.tenants.iter().for_each(|tenant| tenant.add_pods(0..pods_each));
+        reach("pods that run", pods, || Ok(self.simulation.running()))?;
+        let took = started.elapsed();
+        self.settle();
+        Ok(Burst { cpu_a_pod: meter::cpu(sublet.pid())?.saturating_sub(cpu).div_f64(pods as f64), took })
+    }
+
+    /// The CPU and the requests, Leases aside, in one `period` of rest.
+    fn rest(&self, sublet: &Sublet, period: Duration, periods: u32) -> Result<(Duration, f64)> {
+        let requests = || self.simulation.requests(|_, plural| plural != "leases");
+        let before = (meter::cpu(sublet.pid())?, requests());
+        thread::sleep(period * periods);
+        Ok((
+            meter::cpu(sublet.pid())?.saturating_sub(before.0) / periods,
+            (requests() - before.1) as f64 / f64::from(periods),
+        ))
+    }
+
+    /// With a short period and no heartbeats, so that rest is nothing but patrols.
+    fn patrol(&mut self) -> Result<(Duration, f64)> {
+        self.installation.config["patrol"] = json!({"period": format!("{}s", SHORT_PERIOD.as_secs())});
+        self.installation.config["defaults"]["heartbeat"] = false.into();
+        let mut sublet = self.start()?;
+        self.settle();
+        // The first patrol looks at everything, and the next lets go of what that noted.
+        thread::sleep(SHORT_PERIOD + SHORT_PERIOD / 4);
+        let cost = self.rest(&sublet, SHORT_PERIOD, PATROLS);
+        self.installation.config["patrol"] = json!({});
+        self.installation.config["defaults"]["heartbeat"] = true.into();
+        sublet.stop().and(cost)
+    }
+
+    /// How long a plain client takes to list and decode the pods, Secrets and nodes, one server after another.
+    fn time_to_list(&self) -> Result<Duration> {
+        let started = Instant::now();
+        for server in self.tenants.iter().chain([&self.super_]) {
+            ["/pods", "/secrets", "/nodes"].iter().try_for_each(|path| server.api.list(path).map(drop))?;
+        }
+        Ok(started.elapsed())
+    }
+
+    /// Returns the memory of the process after it.
+    fn restart(&mut self) -> Result<f64> {
+        let (listing, writes, started) = (self.time_to_list()?, self.writes(), Instant::now());
+        let mut sublet = self.start()?;
+        let took = started.elapsed();
+        thread::sleep(Duration::from_secs(15));
+        table::at_most("Restart: writes, heartbeats aside", (self.writes() - writes) as f64, 0.0, "");
+        table::row(
+            "Restart: time until all sync, and to list the objects",
+            format!("{}, {}", seconds(took), seconds(listing)),
+        );
+        table::at_most("The one over the other", took.div_duration_f64(listing), 2.0, " times");
+        let memory = meter::anonymous(sublet.pid());
+        sublet.stop().and(memory)
+    }
+
+    /// The memory of the larger of two replicas that start together.
+    fn share(&mut self) -> Result<f64> {
+        self.installation.config["shards"] = 8.into();
+        let replicas = [self.installation.start("one.yaml")?, self.installation.start("two.yaml")?];
+        thread::sleep(Duration::from_secs(25));
+        let memory = replicas.iter().map(|replica| meter::anonymous(replica.pid())).collect::<Result<Vec<_>>>()?;
+        let syncing = |replica: &Sublet| replica.metric("sublet_pair_state", &["state=syncing"]);
+        let pairs = [syncing(&replicas[0])?, syncing(&replicas[1])?];
+        anyhow::ensure!(pairs.iter().sum::<u64>() == self.tenants.len() as u64, "the replicas sync {pairs:?} pairs");
+        table::row("Two replicas with 8 shards: their pairs", format!("{}, {}", pairs[0], pairs[1]));
+        Ok(memory.into_iter().fold(0.0, f64::max))
+    }
+}
+
+pub(crate) fn burst(subject: &Subject) -> Result<()> {
+    let mut fleet = Fleet::new(subject, 100, NODES)?;
+    let (_, requests_when_empty) = fleet.patrol()?;
+    let mut sublet = fleet.start()?;
+    let burst = fleet.burst(&sublet, PODS_EACH)?;
+    table::start("10,000 pods over 100 tenants, on simulated API servers");
+    table::at_most("Peak memory of the burst", meter::peak(sublet.pid())?, 120.0, " MiB");
+    table::row("CPU a pod, and time until all run", format!("{}, {}", millis(burst.cpu_a_pod), seconds(burst.took)));
+    sublet.stop()?;
+    let alone = fleet.restart()?;
+    let (cpu, requests) = fleet.patrol()?;
+    let share = cpu.div_duration_f64(burst.cpu_a_pod) / fleet.simulation.running() as f64;
+    table::at_most(&format!("A patrol's CPU ({}), as a share of the burst's", millis(cpu)), share * 100.0, 2.0, "%");
+    let measured = format!("{requests_when_empty:.0}, {requests:.0}");
+    table::judged(
+        "Its requests with no pods, and with all",
+        &measured,
+        "no growth",
+        requests <= requests_when_empty * 1.1,
+    );
+    let shared = fleet.share()?;
+    table::at_most(
+        &format!("The larger's memory, as a share of one replica's ({} MiB)", digits(alone)),
+        shared / alone * 100.0,
+        60.0,
+        "%",
+    );
+    Ok(())
+}
+
+pub(crate) fn sizes(subject: &Subject, sizes: &[usize], file: &Path) -> Result<()> {
+    let columns =
+        ["Tenants", "Pods", "Peak memory", "CPU a pod", "Time until all run", "Cores at rest", "Watches on super"];
+    table::heading("Bursts by size, on simulated API servers", &columns);
+    let (mut memory, mut cpu, mut resting) = (Vec::new(), Vec::new(), Vec::new());
+    for &tenants in sizes {
+        let mut fleet = Fleet::new(subject, tenants, NODES)?;
+        let sublet = fleet.start()?;
+        let (burst, pods) = (fleet.burst(&sublet, PODS_EACH)?, tenants * PODS_EACH);
+        let cores = fleet.rest(&sublet, Duration::from_mins(1), 1)?.0.as_secs_f64() / 60.0;
+        let (peak, watches) = (meter::peak(sublet.pid())?, fleet.super_.open_watches());
+        let (each, took) = (millis(burst.cpu_a_pod), seconds(burst.took));
+        println!("| {tenants} | {pods} | {} MiB | {each} | {took} | {cores:.3} | {watches} |", digits(peak));
+        for (points, cost) in
+            [(&mut memory, peak), (&mut cpu, burst.cpu_a_pod.as_secs_f64() * pods as f64), (&mut resting, cores)]
+        {
+            points.push((pods as f64 / 1e3, cost));
+        }
+    }
+    plot::draw(file, &[("Peak memory, MiB", memory), ("CPU of the burst, s", cpu), ("Cores at rest", resting)])
+}
+
+pub(crate) fn crowding(subject: &Subject) -> Result<()> {
+    table::heading("One namespace and one node, on simulated API servers", &["Pods", "CPU a pod", "Peak memory"]);
+    for pods in [2500, 10_000] {
+        let mut fleet = Fleet::new(subject, 1, 1)?;
+        let sublet = fleet.start()?;
+        let burst = fleet.burst(&sublet, pods)?;
+        println!("| {pods} | {} | {} MiB |", millis(burst.cpu_a_pod), digits(meter::peak(sublet.pid())?));
+    }
+    Ok(())
+}
+
+pub(crate) fn fairness(subject: &Subject) -> Result<()> {
+    let mut fleet = Fleet::new(subject, 50, NODES)?;
+    let _sublet = fleet.start()?;
+    fleet.settle();
+    let (flooders, light) = fleet.tenants.split_at(10);
+    flooders.iter().for_each(|tenant| tenant.add_pods(0..900));
+    for number in 0..10 {
+        light.iter().for_each(|tenant| tenant.add_pods(number..number + 1));
+        thread::sleep(Duration::from_secs(1));
+    }
+    reach("pods that run", 10 * 900 + 40 * 10, || Ok(fleet.simulation.running()))?;
+    let lags = |tenants: &[Server]| -> Vec<_> {
+        let namespaces: Vec<_> = tenants.iter().map(|tenant| PairKey::of(&tenant.name).namespace("default")).collect();
+        fleet
+            .simulation
+            .tally
+            .lags
+            .lock()
+            .iter()
+            .filter(|(of, _)| namespaces.contains(of))
+            .map(|(_, lag)| *lag)
+            .collect()
+    };
+    let (flooded, light) = (lags(flooders), percentile(&mut lags(light), 99));
+    let flooded = flooded.iter().sum::<Duration>().div_f64(flooded.len() as f64);
+    table::start("10 tenants flood 900 pods each while 40 create 10, on simulated API servers");
+    table::row(
+        "The light tenants' p99 lag, and the flooders' mean",
+        format!("{}, {}", seconds(light), seconds(flooded)),
+    );
+    table::at_most("The one over the other", light.div_duration_f64(flooded) * 100.0, 5.0, "%");
+    Ok(())
+}

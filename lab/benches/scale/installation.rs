@@ -1,0 +1,79 @@
+//! Sublet with its default settings, and DNS, the gateway and network isolation on.
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use sublet_lab::{Sandbox, Sublet, free_port};
+
+use crate::Subject;
+
+/// Without any progress for so long, a run is broken.
+const STALLED_AFTER: Duration = Duration::from_mins(3);
+
+pub(crate) struct Installation<'a> {
+    pub config: Value,
+    subject: &'a Subject,
+    sandbox: Sandbox,
+}
+
+impl<'a> Installation<'a> {
+    pub(crate) fn new(subject: &'a Subject, super_kubeconfig: &str) -> Result<Self> {
+        let sandbox = Sandbox::new()?;
+        let kubeconfig = sandbox.write("super.kubeconfig", super_kubeconfig)?;
+        let config = json!({
+            "version": 1, "listen": "127.0.0.1:0", "defaults": {"network": {}}, "pairs": [],
+            "supers": {"main": {"kubeconfig": kubeconfig, "dns": {"address": "192.0.2.53"}, "qps": subject.qps}},
+        });
+        Ok(Self { config, subject, sandbox })
+    }
+
+    /// Each is a name and a kubeconfig. A `sublet` that runs reloads them at the next [`Self::save`].
+    pub(crate) fn set_pairs(&mut self, pairs: impl IntoIterator<Item = (String, String)>) -> Result<()> {
+        let pair = |(name, kubeconfig): (String, String)| {
+            let file = self.sandbox.path(&format!("{name}.kubeconfig"));
+            if !file.exists() {
+                std::fs::write(&file, kubeconfig)?;
+            }
+            Ok(json!({"name": name, "tenant": {"kubeconfig": file}}))
+        };
+        self.config["pairs"] = pairs.into_iter().map(pair).collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    pub(crate) fn save(&self, name: &str) -> Result<()> {
+        Ok(std::fs::rename(self.sandbox.write("unfinished", self.config.to_string())?, self.sandbox.path(name))?)
+    }
+
+    /// Starts a replica, on a config file called `name`.
+    pub(crate) fn start(&mut self, name: &str) -> Result<Sublet> {
+        let (port, known) = (free_port()?, self.config["gateway"]["address"].as_str().map(str::to_owned));
+        let listen = format!("127.0.0.1:{port}");
+        self.config["gateway"] = json!({"listen": listen, "address": known.as_ref().unwrap_or(&listen)});
+        self.save(name)?;
+        Sublet::run(&self.subject.binary, &self.sandbox, name.as_ref(), &[])
+    }
+}
+
+/// Waits until `count` reaches `wanted`, for as long as it keeps changing.
+pub(crate) fn reach(what: &str, wanted: usize, mut count: impl FnMut() -> Result<usize>) -> Result<()> {
+    let (started, mut last) = (Instant::now(), (0, Instant::now()));
+    loop {
+        let now = count()?;
+        if now == wanted {
+            return Ok(());
+        } else if now != last.0 {
+            last = (now, Instant::now());
+        }
+        ensure!(last.1.elapsed() < STALLED_AFTER, "{what}: stalled at {now} of {wanted}");
+        thread::sleep((started.elapsed() / 50).clamp(Duration::from_millis(5), Duration::from_millis(250)));
+    }
+}
+
+/// How often a pair has begun to sync. The log is read, since a scrape would itself cost CPU and memory.
+pub(crate) fn starts(sublet: &Sublet) -> usize {
+    sublet.log().lines().filter(|line| line.contains(" syncing ") && !line.contains("no longer")).count()
+}

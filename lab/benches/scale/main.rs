@@ -1,0 +1,100 @@
+//! `cargo bench -p sublet-lab`: what the release binary costs, as Markdown tables.
+#![allow(clippy::cast_precision_loss, reason = "figures are shown to three digits")]
+
+mod churn;
+mod dns;
+mod fleet;
+mod installation;
+mod meter;
+mod plot;
+mod pods;
+mod real;
+mod simulated;
+mod table;
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use sublet_lab::checkout;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Scenario {
+    /// Real API servers: 2,100 plain pods in one tenant.
+    Plain,
+    /// Real API servers: the same with varied pods.
+    Varied,
+    /// Real API servers: 20 idle tenants.
+    Idle,
+    /// Simulated: 10,000 pods over 100 tenants, then a restart, patrols and two replicas.
+    Burst,
+    /// Simulated: 10 tenants flood while 40 do little.
+    Fairness,
+    /// Simulated: bursts in fleets of several sizes, and their plot.
+    Sizes,
+    /// Simulated: ever more pods in one namespace and on one node.
+    Crowding,
+    /// Simulated: tenants come and go.
+    Churn,
+    /// A real API server: `sublet dns` beside `coredns`.
+    Dns,
+}
+
+#[derive(Parser)]
+#[command(bin_name = "cargo bench -p sublet-lab --")]
+struct Options {
+    /// Left out: all of them.
+    scenarios: Vec<Scenario>,
+    /// Run this sublet, instead of a release build.
+    #[arg(long, value_name = "FILE")]
+    sublet: Option<PathBuf>,
+    /// Super's rate limit, in place of the default.
+    #[arg(long)]
+    qps: Option<u32>,
+    /// The fleets of `sizes`, in tenants. Each has 100 pods.
+    #[arg(long, value_delimiter = ',', default_value = "10,100,300,1000")]
+    tenants: Vec<usize>,
+    /// How long `churn` lasts.
+    #[arg(long, default_value_t = 30)]
+    minutes: u64,
+    /// Where `sizes` writes its plot, from the repository's top.
+    #[arg(long, value_name = "FILE", default_value = "target/cost.svg")]
+    plot: String,
+    /// Cargo passes it.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+/// What every scenario runs.
+struct Subject {
+    binary: PathBuf,
+    qps: Option<u32>,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if !options.bench {
+        eprintln!("SKIPPED: the benchmarks run only under `cargo bench`");
+        return Ok(());
+    }
+    let binary = match &options.sublet {
+        Some(file) => checkout::path("").join(file),
+        None => checkout::build(&["--release", "--locked"])?,
+    };
+    let subject = &Subject { binary, qps: options.qps };
+    let all = Scenario::value_variants();
+    for scenario in all.iter().filter(|one| options.scenarios.is_empty() || options.scenarios.contains(one)) {
+        match scenario {
+            Scenario::Plain => real::pods(subject, "Plain pods", pods::plain),
+            Scenario::Varied => real::pods(subject, "Varied pods", pods::varied),
+            Scenario::Idle => real::idle(subject),
+            Scenario::Burst => fleet::burst(subject),
+            Scenario::Fairness => fleet::fairness(subject),
+            Scenario::Sizes => fleet::sizes(subject, &options.tenants, &checkout::path(&options.plot)),
+            Scenario::Crowding => fleet::crowding(subject),
+            Scenario::Churn => churn::run(subject, Duration::from_mins(options.minutes)),
+            Scenario::Dns => dns::run(subject),
+        }?;
+    }
+    Ok(())
+}

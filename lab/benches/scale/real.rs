@@ -1,0 +1,212 @@
+//! Scenarios on real API servers.
+
+use std::{
+    collections::HashSet,
+    fs,
+    ops::Range,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+        mpsc,
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Value, json};
+use sublet_config::PairKey;
+use sublet_lab::{Api, Options, Plane, Sandbox, SimulatedNodes, SimulatedUsage, name_of, wait_for};
+
+use crate::{
+    Subject,
+    installation::{Installation, reach, starts},
+    meter,
+    pods::SETTINGS,
+    table::{self, digits, millis, percentile},
+};
+
+const ONE_AT_A_TIME: Range<usize> = 0..100;
+const AT_ONCE: Range<usize> = 100..2100;
+const CLIENTS: usize = 16;
+const IDLE_TENANTS: usize = 20;
+/// Long enough for a patrol, which is part of rest.
+const REST: Duration = Duration::from_secs(65);
+
+/// An API server's own log of Sublet's writes.
+struct Audit(Sandbox);
+
+impl Audit {
+    fn new() -> Result<(Self, Options)> {
+        let sandbox = Sandbox::new()?;
+        let rule = json!({"level": "Metadata", "users": ["sublet"], "verbs": ["create", "update", "patch", "delete"]});
+        let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [rule]});
+        let files = [("policy-file", sandbox.write("policy", policy.to_string())?), ("log-path", sandbox.path("log"))];
+        let flags = files.map(|(flag, file)| &*format!("--audit-{flag}={}", file.display()).leak());
+        Ok((Self(sandbox), Options { api_server_flags: flags.into(), ..Options::default() }))
+    }
+
+    /// How many writes there were so far to Events, and to anything else but Leases.
+    fn writes(&self) -> Result<[usize; 2]> {
+        let log = fs::read_to_string(self.0.path("log"))?;
+        let count = |resource: &str| log.matches(&format!(r#""resource":"{resource}""#)).count();
+        Ok([count("events"), log.lines().count() - count("events") - count("leases")])
+    }
+}
+
+/// Creates pods in one namespace, and sees them turn Ready there.
+struct Load<'a> {
+    api: &'a Api,
+    path: String,
+    pod: fn(usize) -> Value,
+    ready: Arc<AtomicUsize>,
+}
+
+impl<'a> Load<'a> {
+    fn new(api: &'a Api, namespace: &str, pod: fn(usize) -> Value) -> Result<Self> {
+        api.create("/namespaces", &json!({"metadata": {"name": namespace}}))?;
+        for plural in ["configmaps", "secrets"] {
+            let settings = json!({"metadata": {"name": SETTINGS}, "data": {"key": "dmFsdWU="}});
+            api.create(&format!("{namespace}/{plural}"), &settings)?;
+        }
+        wait_for("the account", || api.get(&format!("{namespace}/serviceaccounts/default")))?;
+        let (path, ready) = (format!("{namespace}/pods"), Arc::<AtomicUsize>::default());
+        let (events, count, mut names) = (api.follow(&path)?, ready.clone(), HashSet::new());
+        thread::spawn(move || {
+            for pod in events.map(|mut event| event["object"].take()) {
+                let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+                if conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True") {
+                    names.insert(name_of(&pod).to_owned());
+                    count.store(names.len(), Ordering::Relaxed);
+                }
+            }
+        });
+        Ok(Self { api, path, pod, ready })
+    }
+
+    fn until_ready(&self, count: usize) -> Result<()> {
+        reach("pods that are Ready", count, || Ok(self.ready.load(Ordering::Relaxed)))
+    }
+
+    /// The median time from the start of a create until a watch on `namespace` in super shows the pod.
+    fn one_at_a_time(&self, super_: &Api, namespace: &str) -> Result<Duration> {
+        let (events, (seen, sightings)) = (super_.follow(&format!("{namespace}/pods"))?, mpsc::channel());
+        let added = events.filter(|event| event["type"] == "ADDED").take(ONE_AT_A_TIME.len());
+        thread::spawn(move || added.map(|_| Instant::now()).try_for_each(|at| seen.send(at)));
+        let lag = |number| {
+            let (pod, started) = ((self.pod)(number), Instant::now());
+            self.api.create(&self.path, &pod)?;
+            let seen = sightings.recv_timeout(Duration::from_mins(1)).context("a pod did not reach super")?;
+            self.until_ready(number + 1).map(|()| seen - started)
+        };
+        Ok(percentile(&mut ONE_AT_A_TIME.map(lag).collect::<Result<Vec<_>>>()?, 50))
+    }
+
+    /// Pods a second, until all are Ready.
+    fn at_once(&self) -> Result<f64> {
+        let started = Instant::now();
+        let client = |first: usize| {
+            let mut numbers = AT_ONCE.skip(first).step_by(CLIENTS);
+            numbers.try_for_each(|number| self.api.create(&self.path, &(self.pod)(number)).map(drop))
+        };
+        thread::scope(|scope| {
+            let clients: Vec<_> = (0..CLIENTS).map(|first| scope.spawn(move || client(first))).collect();
+            clients.into_iter().try_for_each(|client| client.join().map_err(|_| anyhow!("a client failed"))?)
+        })?;
+        self.until_ready(AT_ONCE.end)?;
+        Ok(AT_ONCE.len() as f64 / started.elapsed().as_secs_f64())
+    }
+}
+
+fn access(name: &str, plane: &Plane) -> (String, String) {
+    (name.into(), plane.sublet_kubeconfig(plane.server()))
+}
+
+/// The size of these objects as compact JSON, without `managedFields`.
+fn json_size(api: &Api, path: &str) -> Result<usize> {
+    let size = |mut object: Value| {
+        object["metadata"].as_object_mut().and_then(|fields| fields.remove("managedFields"));
+        object.to_string().len()
+    };
+    Ok(api.list(path)?.into_iter().map(size).sum())
+}
+
+pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> Result<()> {
+    let ((super_audit, super_options), (tenant_audit, tenant_options)) = (Audit::new()?, Audit::new()?);
+    let (super_, tenant) = (Plane::super_cluster(super_options)?, Plane::tenant(tenant_options)?);
+    let _extras = (SimulatedNodes::start(&super_.api, &["one", "two"])?, SimulatedUsage::install(&super_.api)?);
+    let mut installation = Installation::new(subject, &access("", &super_).1)?;
+    installation.set_pairs([access("acme", &tenant)])?;
+    let sublet = installation.start("sublet.yaml")?;
+    let (load, copy) = (Load::new(&tenant.api, "shop", pod)?, PairKey::of("acme").namespace("shop"));
+    wait_for("the namespace's copy", || super_.api.get(&format!("{copy}/secrets/{SETTINGS}")))?;
+    thread::sleep(Duration::from_secs(5));
+
+    let servers = [super_.server_pids(), tenant.server_pids()].concat();
+    let read = || {
+        let ([a, b], [c, d]) = (super_audit.writes()?, tenant_audit.writes()?);
+        let theirs = servers.iter().map(|pid| meter::cpu(*pid)).sum::<Result<Duration>>()?;
+        anyhow::Ok((meter::cpu(sublet.pid())?, theirs, [a + c, b + d]))
+    };
+    let (at_rest, before) = (meter::anonymous(sublet.pid())?, read()?);
+    let lag = load.one_at_a_time(&super_.api, &copy)?;
+    let rate = load.at_once()?;
+    let scheduled = |api: &Api, namespace: &str| {
+        Ok(api.list(&format!("{namespace}/events?fieldSelector=reason%3DScheduled"))?.len())
+    };
+    let after = read()?;
+    reach("mirrored Events", scheduled(&super_.api, &copy)?, || scheduled(&tenant.api, "shop"))?;
+    let ([events, others], count) = (read()?.2, AT_ONCE.end as f64);
+    let [events, others] = [events - before.2[0], others - before.2[1]].map(|writes| writes as f64 / count);
+    let grown = (meter::anonymous(sublet.pid())? - at_rest) * 1024.0 / count;
+    let cached =
+        [(&tenant.api, "shop/pods"), (&super_.api, &format!("{copy}/pods")), (&super_.api, &format!("{copy}/secrets"))];
+    let json = cached.iter().map(|(api, path)| json_size(api, path)).sum::<Result<usize>>()? as f64 / 1024.0 / count;
+    drop(sublet);
+
+    let direct = Load::new(&super_.api, "direct", pod)?;
+    let (direct_lag, direct_rate) = (direct.one_at_a_time(&super_.api, "direct")?, direct.at_once()?);
+    let (own, theirs) = (after.0.saturating_sub(before.0), after.1.saturating_sub(before.1));
+    table::start(&format!("{title}, on real API servers"));
+    table::at_most("CPU, as a share of both API servers' and etcd's", own.div_duration_f64(theirs) * 100.0, 8.0, "%");
+    table::row("CPU a pod", millis(own.div_f64(count)));
+    table::at_most("Anonymous memory at rest", at_rest, 5.0, " MiB");
+    if pod(0) == crate::pods::plain(0) {
+        table::at_most("Memory for each more pod", grown, 4.0, " KiB");
+    } else {
+        table::row("Memory for each more pod", digits(grown) + " KiB");
+    }
+    table::at_most(
+        &format!("That memory, as a share of its JSON ({} KiB)", digits(json)),
+        grown / json * 100.0,
+        50.0,
+        "%",
+    );
+    table::at_most("Writes a pod, the token request included", events + others, 5.5, "");
+    table::row("Of those, Events that are mirrored", digits(events));
+    table::row("Median lag to the copy, and of a direct create", format!("{}, {}", millis(lag), millis(direct_lag)));
+    table::at_most("The one over the other", lag.div_duration_f64(direct_lag), 2.5, " times");
+    table::row("Pods a second, and straight in super", format!("{rate:.0}, {direct_rate:.0}"));
+    Ok(())
+}
+
+pub(crate) fn idle(subject: &Subject) -> Result<()> {
+    let super_ = Plane::super_cluster(Options::default())?;
+    let _usage = SimulatedUsage::install(&super_.api)?;
+    let tenants = (0..=IDLE_TENANTS).map(|_| Plane::tenant(Options::default())).collect::<Result<Vec<_>>>()?;
+    let mut installation = Installation::new(subject, &access("", &super_).1)?;
+    let mut at_rest = |count: usize| {
+        installation
+            .set_pairs(tenants.iter().zip(0..count).map(|(plane, index)| access(&format!("t{index}"), plane)))?;
+        let mut sublet = installation.start("sublet.yaml")?;
+        reach("pairs that sync", count, || Ok(starts(&sublet)))?;
+        thread::sleep(REST);
+        let memory = meter::anonymous(sublet.pid());
+        sublet.stop().and(memory)
+    };
+    let (one, all) = (at_rest(1)?, at_rest(tenants.len())?);
+    table::start("Idle tenants, on real API servers");
+    table::at_most("Anonymous memory at rest, with one", one, 5.0, " MiB");
+    table::at_most("Each of 20 more", (all - one) * 1024.0 / IDLE_TENANTS as f64, 400.0, " KiB");
+    Ok(())
+}

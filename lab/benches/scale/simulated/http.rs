@@ -1,0 +1,115 @@
+//! Kubernetes' REST paths, over HTTP/2 with TLS and an API server's limit of 100 streams.
+
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use bytes::Bytes;
+use futures::stream;
+use http::{Method, Request, Response, StatusCode};
+use http_body_util::{BodyExt, Full, StreamBody, combinators::BoxBody};
+use hyper::{
+    body::{Frame, Incoming},
+    service::service_fn,
+};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+};
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, sync::mpsc, task::JoinSet};
+use tokio_rustls::TlsAcceptor;
+
+use super::{
+    cluster::{Cluster, Failure, Place},
+    store::Filter,
+};
+
+type Body = BoxBody<Bytes, Infallible>;
+
+/// Its connections end with it.
+pub(super) async fn serve(listener: TcpListener, tls: TlsAcceptor, cluster: Arc<Cluster>) {
+    let mut connections = JoinSet::new();
+    while let Ok((tcp, _)) = listener.accept().await {
+        let (tls, cluster) = (tls.clone(), cluster.clone());
+        connections.spawn(async move {
+            tcp.set_nodelay(true)?;
+            let (stream, mut server) = (TokioIo::new(tls.accept(tcp).await?), auto::Builder::new(TokioExecutor::new()));
+            server.http2().max_concurrent_streams(100);
+            let service = service_fn(move |request| respond(cluster.clone(), request));
+            server.serve_connection(stream, service).await.map_err(anyhow::Error::from_boxed)
+        });
+        while connections.try_join_next().is_some() {}
+    }
+}
+
+fn place(path: &str) -> Place<'_> {
+    let mut parts: Vec<_> = path.split('/').skip(if path.starts_with("/api/") { 3 } else { 4 }).collect();
+    let namespace = if parts.len() > 2 && parts[0] == "namespaces" { parts.drain(..2).next_back() } else { None };
+    let part = |index: usize| parts.get(index).copied().unwrap_or_default();
+    Place { namespace: namespace.unwrap_or_default(), plural: part(0), name: part(1), subresource: part(2) }
+}
+
+async fn respond(cluster: Arc<Cluster>, request: Request<Incoming>) -> Result<Response<Body>> {
+    let (head, body) = request.into_parts();
+    let body = serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or(Value::Null);
+    let query: HashMap<_, _> = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).collect();
+    let (asked, at) = (|name: &str| query.get(name).map_or("", |value| value), place(head.uri.path()));
+    cluster.count(head.method != Method::GET, &at);
+    let filter = || Filter::new(at.namespace, asked("labelSelector"), asked("fieldSelector"));
+    let whole = |json: Bytes| Full::new(json).boxed();
+    let reply = match head.method {
+        Method::GET if at.plural.is_empty() => {
+            Ok(whole(json!({"groups": [{"name": "metrics.k8s.io"}]}).to_string().into()))
+        }
+        Method::GET if asked("watch") == "true" => {
+            let lasts = Duration::from_secs(asked("timeoutSeconds").parse()?);
+            watch(&cluster, at.plural, filter(), asked("resourceVersion").parse()?, lasts)
+        }
+        Method::GET if at.name.is_empty() => Ok(whole(list(
+            &cluster,
+            at.plural,
+            &filter(),
+            asked("continue"),
+            asked("limit").parse().unwrap_or(usize::MAX),
+        ))),
+        Method::GET => cluster.get(&at).map(|stored| whole(stored.json.clone())),
+        Method::POST => cluster.post(&at, body).map(whole),
+        Method::PATCH => cluster.patch(&at, &body).map(whole),
+        _ => cluster.delete(&at, &body).map(whole),
+    };
+    Ok(match reply {
+        Ok(body) => Response::new(body),
+        Err(Failure(code, reason)) => {
+            let status =
+                json!({"kind": "Status", "code": code.as_u16(), "reason": reason, "details": {"name": at.name}});
+            Response::builder().status(code).body(whole(status.to_string().into()))?
+        }
+    })
+}
+
+/// `next` is `<the first page's version> <the last key>`. A later page may show newer objects, as no real one would.
+fn list(cluster: &Cluster, plural: &str, filter: &Filter, next: &str, limit: usize) -> Bytes {
+    let store = cluster.store.lock();
+    let (version, after) =
+        next.split_once(' ').map_or((store.version.to_string(), ""), |(at, after)| (at.into(), after));
+    let (page, last) = store.list(plural, filter, after, limit);
+    drop(store);
+    let next = if last.is_empty() { last } else { format!("{version} {last}") };
+    let head = format!(r#"{{"metadata":{},"items":["#, json!({"resourceVersion": version, "continue": next}));
+    let items: Vec<_> = page.iter().map(|object| &*object.json).collect();
+    [head.as_bytes(), &items.join(&b','), b"]}"].concat().into()
+}
+
+fn watch(cluster: &Arc<Cluster>, plural: &str, filter: Filter, from: u64, lasts: Duration) -> Result<Body, Failure> {
+    let (sender, mut events) = mpsc::unbounded_channel();
+    if !cluster.store.lock().watch(plural, filter, from, sender.clone()) {
+        return Err(Failure(StatusCode::GONE, "Expired"));
+    }
+    let (cluster, plural) = (cluster.clone(), plural.to_owned());
+    tokio::spawn(async move {
+        let _ = tokio::time::timeout(lasts, sender.closed()).await;
+        cluster.store.lock().end_watch(&plural, &sender);
+    });
+    let frames = stream::poll_fn(move |context| events.poll_recv(context).map(|event| Some(Ok(Frame::data(event?)))));
+    Ok(StreamBody::new(frames).boxed())
+}
