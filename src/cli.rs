@@ -31,6 +31,9 @@ pub(crate) enum Command {
         /// Where other replicas reach this one's routes [default: `listen`, if that names an address]
         #[arg(long, env = "SUBLET_ADVERTISE", value_name = "HOST:PORT")]
         advertise: Option<String>,
+        /// How many threads sync [default: one for each 250 pairs at the start, or 4 with `discovery`]
+        #[arg(long, env = "SUBLET_THREADS", value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
+        threads: Option<u8>,
     },
     /// Show each pair's state, counts and backlog, and its dropped, waiting and held objects.
     Status {

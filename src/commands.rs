@@ -24,15 +24,28 @@ use crate::{
     recovery, report, routes,
 };
 
-/// The work is mostly waiting, and each thread costs memory.
+/// The work is mostly waiting. Each more thread costs memory, and the CPU of waking it.
 const MAX_THREADS: usize = 4;
+const PAIRS_A_THREAD: usize = 250;
+
+fn threads_for(config: &Config) -> usize {
+    let needed = config.pairs.len() / PAIRS_A_THREAD + 1;
+    if config.discovery.is_empty() { needed.min(MAX_THREADS) } else { MAX_THREADS }
+}
 
 pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = match &command {
+        Command::Run { threads: Some(chosen), .. } => usize::from(*chosen),
+        Command::Run { file, .. } => threads_for(&Config::load(&file.config)?).min(cores),
+        _ => MAX_THREADS.min(cores),
+    };
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let succeeded = runtime.block_on(async {
         match command {
-            Command::Run { file, identity, advertise } => run(Config::load(&file.config)?, identity, advertise).await,
+            Command::Run { file, identity, advertise, .. } => {
+                run(Config::load(&file.config)?, identity, advertise).await
+            }
             Command::Status { server, output } => status(&server, output).await,
             Command::Explain { pair, object, namespace, file, output } => {
                 explain(&load(&file).await?, &pair, &object, &namespace, output).await

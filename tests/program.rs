@@ -66,6 +66,7 @@ fn the_routes_answer_with_the_metrics_of_the_contract() {
         ("sublet_pair_state", &["state=syncing"]),
         ("sublet_patrol_last_success_timestamp_seconds", &[]),
         ("sublet_patrol_duration_seconds_count", &[]),
+        ("sublet_tasks", &[]),
         ("sublet_patrol_repairs_total", &["kind=Namespace", "finding=missing"]),
     ] {
         assert!(sublet.metric(name, labels).unwrap() > 0, "{name}");

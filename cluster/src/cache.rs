@@ -11,6 +11,7 @@ use std::{
 };
 
 use parking_lot::{Mutex, RwLock};
+use serde_json::Value;
 
 use crate::{Error, Key, Object, Sink, Summarize, Watch, allowance::Meter};
 
@@ -27,12 +28,19 @@ pub struct Change<'a, S> {
 
 pub struct Cache<S> {
     watch: Watch,
+    trim: fn(&Object<S>) -> Option<Value>,
     objects: RwLock<BTreeMap<Key, Arc<Object<S>>>>,
 }
 
 impl<S: Summarize> Cache<S> {
     pub fn new(watch: Watch) -> Self {
-        Self { watch, objects: RwLock::default() }
+        Self { watch, trim: |_| None, objects: RwLock::default() }
+    }
+
+    /// `trim` gives what to keep in place of an object's JSON, or `None` to keep all of it.
+    #[must_use]
+    pub fn trimming(self, trim: fn(&Object<S>) -> Option<Value>) -> Self {
+        Self { trim, ..self }
     }
 
     pub fn watch(&self) -> &Watch {
@@ -78,6 +86,11 @@ impl<S: Summarize, F: Fn(Change<'_, S>)> Filler<'_, S, F> {
     }
 
     fn store(&self, object: Object<S>, listed: bool) {
+        let object = match (self.cache.trim)(&object) {
+            Some(trimmed) => object.with_json(&trimmed),
+            None => object,
+        }
+        .packed();
         if self.meter().is_some_and(|meter| !meter.take(object.weight())) {
             return self.is_full.store(true, Ordering::Relaxed);
         }

@@ -4,7 +4,7 @@ use std::{fmt::Write as _, num::NonZeroU32, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use http::{Method, Request, Response, header};
+use http::{HeaderValue, Method, Request, Response, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
@@ -57,7 +57,8 @@ impl Selector {
 pub(crate) struct Call<'a> {
     pub method: Method,
     pub path: String,
-    pub body: Option<&'a Value>,
+    /// JSON, or nothing.
+    pub body: Bytes,
     /// The object that a NotFound must name to prove its absence.
     pub name: &'a str,
     pub secret: bool,
@@ -65,7 +66,7 @@ pub(crate) struct Call<'a> {
 
 impl Call<'_> {
     pub(crate) fn get(path: String) -> Self {
-        Self { method: Method::GET, path, body: None, name: "", secret: false }
+        Self { method: Method::GET, path, body: Bytes::new(), name: "", secret: false }
     }
 }
 
@@ -177,7 +178,8 @@ impl Client {
             "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace,
         }}});
         let path = Resource::of::<SelfSubjectAccessReview>().collection_path("")?;
-        let reply = self.call(&Call { method: Method::POST, body: Some(&review), ..Call::get(path) }).await?;
+        let reply =
+            self.call(&Call { method: Method::POST, body: review.to_string().into(), ..Call::get(path) }).await?;
         Ok(serde_json::from_slice::<Value>(&reply).map_err(Error::Decode)?["status"]["allowed"] == true)
     }
 
@@ -206,9 +208,9 @@ impl Client {
         let request = Request::builder()
             .method(&call.method)
             .uri(&call.path)
-            .header(header::ACCEPT, "application/json")
-            .header(header::CONTENT_TYPE, content_type)
-            .body(Full::from(call.body.map(serde_json::to_vec).transpose().map_err(Error::Decode)?.unwrap_or_default()))
+            .header(header::ACCEPT, HeaderValue::from_static("application/json"))
+            .header(header::CONTENT_TYPE, HeaderValue::from_static(content_type))
+            .body(Full::new(call.body.clone()))
             .map_err(|_| Error::BadName)?;
         let (response, lane) = self.transport.send(request).await?;
         if response.status().is_success() {

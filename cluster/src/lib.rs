@@ -6,7 +6,7 @@
 //!                       └── Write                          every one carries its preconditions
 //! ```
 //!
-//! Objects travel as compressed JSON, so that fields which Sublet does not know survive.
+//! Objects travel as JSON, compressed in a cache, so that fields which Sublet does not know survive.
 
 mod allowance;
 mod backoff;
@@ -14,6 +14,7 @@ mod cache;
 mod client;
 mod discovery;
 mod error;
+mod head;
 mod object;
 mod plain;
 mod relay;
@@ -27,7 +28,8 @@ pub use crate::{
     cache::{Cache, Change},
     client::{Client, Selector},
     error::{Class, Error, Printable},
-    object::{Head, Object, Summarize},
+    head::Head,
+    object::{Object, Summarize},
     relay::{Relay, Relayed},
     resource::{Key, Resource, Served},
     watch::{Health, Sink, Watch},

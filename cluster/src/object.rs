@@ -1,12 +1,11 @@
-//! An object as it is kept: a few plain fields, and its JSON compressed.
+//! An object as it is kept: a few plain fields, and its JSON, which a cache compresses.
 
-use std::{borrow::Cow, cell::RefCell, collections::BTreeMap, fmt, io};
+use std::{cell::RefCell, fmt, io, num::NonZeroU32};
 
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 use zstd::bulk::{Compressor, Decompressor};
 
-use crate::{Error, Key};
+use crate::{Error, Head, Key, head::Split};
 
 /// Text that most objects share. It is never stored, so it can change in any release.
 const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
@@ -41,26 +40,6 @@ impl Summarize for () {
     fn summarize(_: &Head<'_>) -> Self {}
 }
 
-type Fields<'a> = BTreeMap<Cow<'a, str>, &'a RawValue>;
-
-/// An object, split into its fields and no further.
-pub struct Head<'a> {
-    fields: Fields<'a>,
-    metadata: Fields<'a>,
-}
-
-impl<'a> Head<'a> {
-    /// A top-level field; `None` if it is missing or has another shape.
-    pub fn field<T: Deserialize<'a>>(&self, name: &str) -> Option<T> {
-        serde_json::from_str(self.fields.get(name)?.get()).ok()
-    }
-
-    /// Likewise, a field of `metadata`.
-    pub fn metadata<T: Deserialize<'a>>(&self, name: &str) -> Option<T> {
-        serde_json::from_str(self.metadata.get(name)?.get()).ok()
-    }
-}
-
 /// One version of one object, without `managedFields`, `apiVersion` and `kind`.
 pub struct Object<S> {
     pub key: Key,
@@ -69,20 +48,18 @@ pub struct Object<S> {
     pub version: u64,
     pub terminating: bool,
     pub summary: S,
-    packed: Box<[u8]>,
-    size: usize,
+    json: Box<[u8]>,
+    /// If `json` is compressed: its size before that.
+    unpacked_size: Option<NonZeroU32>,
 }
 
 impl<S: Summarize> Object<S> {
     pub fn parse(json: &[u8]) -> Result<Self, Error> {
-        let missing = |field| Error::Decode(serde::de::Error::missing_field(field));
-        let mut fields: Fields = serde_json::from_slice(json).map_err(Error::Decode)?;
-        let metadata = fields.remove("metadata").ok_or_else(|| missing("metadata"))?;
-        let mut metadata: Fields = serde_json::from_str(metadata.get()).map_err(Error::Decode)?;
-        metadata.remove("managedFields");
-        fields.retain(|name, _| name != "apiVersion" && name != "kind");
-        let head = Head { fields, metadata };
+        Self::of(&serde_json::from_str::<Split>(text_of(json)?).map_err(Error::Decode)?.0)
+    }
 
+    pub(crate) fn of(head: &Head<'_>) -> Result<Self, Error> {
+        let missing = |field| Error::Decode(serde::de::Error::missing_field(field));
         let text = |field| head.metadata::<String>(field);
         let namespace = text("namespace").unwrap_or_default();
         let name = text("name").ok_or_else(|| missing("name"))?;
@@ -90,37 +67,50 @@ impl<S: Summarize> Object<S> {
         if [&namespace, &name, &uid].iter().any(|part| part.contains('/') || part.len() > MAX_NAME_BYTES) {
             return Err(Error::BadName);
         }
-        let slim =
-            serde_json::to_vec(&Slim { metadata: &head.metadata, fields: &head.fields }).map_err(Error::Decode)?;
         Ok(Self {
             key: Key::new(&namespace, &name),
             uid: uid.into(),
             version: text("resourceVersion").and_then(|v| v.parse().ok()).ok_or_else(|| missing("resourceVersion"))?,
             terminating: text("deletionTimestamp").is_some(),
-            summary: S::summarize(&head),
-            packed: with_codec(|compressor, _| compressor.compress(&slim))?.as_slice().into(),
-            size: slim.len(),
+            summary: S::summarize(head),
+            json: head.to_json().map_err(Error::Decode)?.into(),
+            unpacked_size: None,
         })
     }
 }
 
-#[derive(serde::Serialize)]
-struct Slim<'a> {
-    metadata: &'a Fields<'a>,
-    #[serde(flatten)]
-    fields: &'a Fields<'a>,
+/// Checked once here, so that no part of it is checked again.
+pub(crate) fn text_of(json: &[u8]) -> Result<&str, Error> {
+    str::from_utf8(json).map_err(|error| Error::Decode(serde::de::Error::custom(error)))
 }
 
 impl<S> Object<S> {
+    /// For an object that will be kept for long.
+    #[must_use]
+    pub fn packed(mut self) -> Self {
+        if self.unpacked_size.is_none()
+            && let Some(size) = u32::try_from(self.json.len()).ok().and_then(NonZeroU32::new)
+            && let Ok(packed) = with_codec(|compressor, _| compressor.compress(&self.json))
+        {
+            (self.json, self.unpacked_size) = (packed.as_slice().into(), Some(size));
+        }
+        self
+    }
+
+    pub(crate) fn with_json(self, json: &Value) -> Self {
+        Self { json: json.to_string().into_bytes().into(), unpacked_size: None, ..self }
+    }
+
     /// About the bytes that it takes in a cache.
     pub(crate) fn weight(&self) -> usize {
-        size_of::<Self>() + ENTRY_OVERHEAD + self.packed.len() + self.key.as_str().len() + self.uid.len()
+        size_of::<Self>() + ENTRY_OVERHEAD + self.json.len() + self.key.as_str().len() + self.uid.len()
     }
 
     /// Fails if the object nests more than 128 deep.
     pub fn json(&self) -> Result<Value, Error> {
-        let slim = with_codec(|_, decompressor| decompressor.decompress(&self.packed, self.size))?;
-        serde_json::from_slice(&slim).map_err(Error::Decode)
+        let unpack = |size: NonZeroU32| with_codec(|_, codec| codec.decompress(&self.json, size.get() as usize));
+        let unpacked = self.unpacked_size.map(unpack).transpose()?;
+        serde_json::from_str(text_of(unpacked.as_deref().unwrap_or(&self.json))?).map_err(Error::Decode)
     }
 }
 
@@ -148,6 +138,15 @@ mod tests {
         let object = Object::<()>::parse(served.to_string().as_bytes()).unwrap();
         assert_eq!((object.key.to_string().as_str(), object.version, object.terminating), ("shop/web", 7, false));
         assert_eq!(object.json().unwrap(), kept);
+        assert_eq!(object.packed().packed().json().unwrap(), kept);
+    }
+
+    #[test]
+    fn a_field_that_is_given_twice_or_with_escapes_reads_as_it_unpacks() {
+        let json =
+            br#"{"metadata":{"name":"x"},"metadata":{"name":"a","n\u0061me":"b","uid":"u","resourceVersion":"1"}}"#;
+        let object = Object::<()>::parse(json).unwrap();
+        assert_eq!((object.key.name(), &object.json().unwrap()["metadata"]["name"]), ("b", &json!("b")));
     }
 
     #[test]

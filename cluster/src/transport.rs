@@ -26,6 +26,7 @@ const PING_DEADLINE: Duration = Duration::from_secs(15);
 const KEEP_IDLE: Duration = Duration::from_mins(15);
 /// How often refused credentials are read again, which may run a program.
 const SIGN_IN_AT_MOST_EVERY: Duration = Duration::from_secs(10);
+const SESSIONS: usize = 16;
 const USER_AGENT: &str = concat!("sublet/", env!("CARGO_PKG_VERSION"));
 
 /// One HTTP/2 connection, or a pool of HTTP/1.1 ones. Each request holds its lane while it lasts.
@@ -101,7 +102,10 @@ fn open(config: &kube::Config, http2: bool) -> Result<Lane, BoxError> {
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_DEADLINE));
     tcp.set_keepalive(Some(PING_AFTER));
-    let mut tls = HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?).https_or_http();
+    let mut tls = config.rustls_client_config()?;
+    // The default has room for the sessions of many servers, and a lane has one.
+    tls.resumption = rustls::client::Resumption::in_memory_sessions(SESSIONS);
+    let mut tls = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
     if let Some(name) = &config.tls_server_name {
         tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
     }

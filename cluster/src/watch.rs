@@ -26,6 +26,8 @@ use tokio_util::{
 use crate::{
     Class, Client, Error, Object, Resource, Selector, Served, Summarize, backoff,
     client::{Call, within},
+    head::Split,
+    object::text_of,
 };
 
 /// A request may have 3 MiB, and the server writes `<` as six bytes. No object that it accepts may stop a watch.
@@ -80,11 +82,10 @@ pub struct Watch {
 }
 
 #[derive(Deserialize)]
-struct Event<'a> {
+struct Event<'a, O = &'a RawValue> {
     #[serde(rename = "type")]
     what: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
+    object: O,
 }
 
 impl Watch {
@@ -216,12 +217,20 @@ impl Watch {
     }
 
     fn deliver(&self, line: &[u8], sink: &impl Sink) -> Result<(), Error> {
-        let event = parse(line)?;
-        if event.what == "BOOKMARK" {
-            self.version.fetch_max(version_of(&event).unwrap_or_default(), Ordering::SeqCst);
-        } else if let Some(object) = self.or_skip(Object::parse(event.object.get().as_bytes())) {
+        // Nearly every line is a change, which one pass reads. An odd object must not hide what kind of line it is in.
+        let (what, object) = match serde_json::from_str::<Event<Split>>(text_of(line)?) {
+            Ok(Event { what: what @ ("ADDED" | "MODIFIED" | "DELETED"), object }) => (what, Object::of(&object.0)),
+            _ => match parse(line)? {
+                bookmark @ Event { what: "BOOKMARK", .. } => {
+                    self.advance(version_of(&bookmark).unwrap_or_default());
+                    return Ok(());
+                }
+                Event { what, object } => (what, Object::parse(object.get().as_bytes())),
+            },
+        };
+        if let Some(object) = self.or_skip(object) {
             let version = object.version;
-            if event.what == "DELETED" {
+            if what == "DELETED" {
                 sink.deleted(object);
             } else {
                 sink.changed(object);

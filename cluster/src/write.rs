@@ -1,6 +1,8 @@
 //! Writes, in a shape that cannot leave out their preconditions (rule 2).
 
+use bytes::Bytes;
 use http::Method;
+use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, json};
 
 use crate::{Client, Error, Key, Resource, client::Call};
@@ -24,27 +26,59 @@ pub enum Verb {
     Post { subresource: &'static str, body: Value },
 }
 
+/// An object with text fields added to it and to its `metadata`, which is cheaper than a changed copy.
+#[derive(Clone, Copy)]
+struct Completed<'a> {
+    object: &'a Value,
+    added: &'a [(&'a str, &'a str)],
+    in_metadata: &'a [(&'a str, &'a str)],
+}
+
+impl Serialize for Completed<'_> {
+    fn serialize<S: Serializer>(&self, writer: S) -> Result<S::Ok, S::Error> {
+        let Self { object, added, in_metadata } = *self;
+        let mut fields = writer.serialize_map(None)?;
+        added.iter().try_for_each(|(name, text)| fields.serialize_entry(name, text))?;
+        if !in_metadata.is_empty() {
+            fields.serialize_entry(
+                "metadata",
+                &Completed { object: &object["metadata"], added: in_metadata, in_metadata: &[] },
+            )?;
+        }
+        let is_written = |name: &str| {
+            added.iter().any(|(known, _)| *known == name) || (name == "metadata" && !in_metadata.is_empty())
+        };
+        for (name, value) in object.as_object().into_iter().flatten().filter(|(name, _)| !is_written(name)) {
+            fields.serialize_entry(name, value)?;
+        }
+        fields.end()
+    }
+}
+
+fn json_of(body: &impl Serialize) -> Result<Bytes, Error> {
+    serde_json::to_vec(body).map(Into::into).map_err(Error::Decode)
+}
+
 impl Write {
-    fn request(&self) -> Result<(Method, String, Value), Error> {
+    fn request(&self) -> Result<(Method, String, Bytes), Error> {
         let path = self.resource.object_path(&self.key)?;
         Ok(match &self.verb {
-            Verb::Create(body) => {
-                let mut body = body.clone();
-                body["apiVersion"] = self.resource.api_version().into();
-                body["kind"] = self.resource.kind.as_ref().into();
-                body["metadata"]["name"] = self.key.name().into();
+            Verb::Create(object) => {
+                let added = &[("apiVersion", &*self.resource.api_version()), ("kind", &*self.resource.kind)];
+                let body = json_of(&Completed { object, added, in_metadata: &[("name", self.key.name())] })?;
                 (Method::POST, self.resource.collection_path(self.key.namespace())?, body)
             }
             Verb::Patch { subresource, version, patch } => {
-                let mut patch = patch.clone();
-                patch["metadata"]["resourceVersion"] = version.to_string().into();
-                (Method::PATCH, subresource.map_or_else(|| path.clone(), |sub| format!("{path}/{sub}")), patch)
+                let in_metadata = &[("resourceVersion", &*version.to_string())];
+                let body = json_of(&Completed { object: patch, added: &[], in_metadata })?;
+                (Method::PATCH, subresource.map_or_else(|| path.clone(), |sub| format!("{path}/{sub}")), body)
             }
             Verb::Delete { uid, version, grace_seconds } => {
                 let preconditions = json!({"uid": uid, "resourceVersion": version.map(|v| v.to_string())});
-                (Method::DELETE, path, json!({"preconditions": preconditions, "gracePeriodSeconds": grace_seconds}))
+                let options = json!({"preconditions": preconditions, "gracePeriodSeconds": grace_seconds});
+                (Method::DELETE, path, json_of(&options)?)
             }
-            Verb::Post { subresource, body } => (Method::POST, format!("{path}/{subresource}"), body.clone()),
+            Verb::Post { subresource, body } => (Method::POST, format!("{path}/{subresource}"), json_of(body)?),
         })
     }
 }
@@ -69,25 +103,41 @@ impl Client {
         if !matches!(write.verb, Verb::Create(_) | Verb::Patch { .. }) {
             return Ok(());
         }
-        let call = Call {
-            method,
-            path: path + "?dryRun=All",
-            body: Some(&body),
-            name: "",
-            secret: write.resource.kind == "Secret",
-        };
+        let call = Call { method, path: path + "?dryRun=All", body, name: "", secret: write.resource.kind == "Secret" };
         self.call(&call).await.map(drop)
     }
 
     /// Waits for the rate limit, and then writes if `allowed` still says so. Returns the reply, or `None` if it did not.
-    pub async fn write(&self, write: &Write, allowed: impl FnOnce() -> bool) -> Result<Option<bytes::Bytes>, Error> {
+    pub async fn write(&self, write: &Write, allowed: impl FnOnce() -> bool) -> Result<Option<Bytes>, Error> {
         let (method, path, body) = write.request()?;
         let name = if matches!(write.verb, Verb::Create(_)) { "" } else { write.key.name() };
         self.turn().await;
         if !allowed() {
             return Ok(None);
         }
-        let call = Call { method, path, body: Some(&body), name, secret: write.resource.kind == "Secret" };
+        let call = Call { method, path, body, name, secret: write.resource.kind == "Secret" };
         self.call_now(&call).await.map(Some)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_cannot_overrule_its_name_its_kind_or_its_precondition() {
+        let body = json!({"kind": "Other", "metadata": {"name": "other", "resourceVersion": "1"}, "data": {"kind": 1}});
+        let patch = |patch| Verb::Patch { subresource: None, version: 7, patch };
+        for (verb, expected) in [
+            (
+                Verb::Create(body.clone()),
+                r#"{"apiVersion":"v1","kind":"Pod","metadata":{"name":"web","resourceVersion":"1"},"data":{"kind":1}}"#,
+            ),
+            (patch(body), r#"{"metadata":{"resourceVersion":"7","name":"other"},"data":{"kind":1},"kind":"Other"}"#),
+            (patch(json!({"metadata": 5})), r#"{"metadata":{"resourceVersion":"7"}}"#),
+        ] {
+            let write = Write { resource: Resource::new("", "v1", "pods", "Pod"), key: Key::new("shop", "web"), verb };
+            assert_eq!(write.request().unwrap().2, expected);
+        }
     }
 }

@@ -36,7 +36,7 @@ impl PairKey {
 
     /// The name of the copy of a tenant's namespace.
     pub fn namespace(&self, original: &str) -> String {
-        let whole = format!("{self}-{original}");
+        let whole = [self.as_str(), "-", original].concat();
         if whole.len() <= MAX_LABEL {
             return whole;
         }

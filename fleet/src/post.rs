@@ -57,6 +57,7 @@ impl Fleet {
         let mut changes = self.wanted.subscribe();
         let first = self.wanted().config;
         let mut leases = Leases::new(super_, &first.lease_name, first.shards, &self.replica);
+        leases.count_pairs(&first, super_);
         let (mut crew, mut assigned) = (None, None);
         while let Some(round) = stop.run_until_cancelled(leases.round()).await {
             let wanted = changes.borrow_and_update().clone();
@@ -70,6 +71,7 @@ impl Fleet {
             round.surplus.iter().for_each(|shard| tenures[*shard] = None);
             let now = Assignment { wanted, tenures };
             if !assigned.as_ref().is_some_and(|before| now.is(before)) {
+                leases.count_pairs(&now.wanted.config, super_);
                 self.assign(super_, &now, &mut crew).await;
                 assigned = Some(now);
             }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, convert::Infallible, time::Duration};
 
-use sublet_cluster::Error;
+use sublet_cluster::{Error, backoff};
 use sublet_syncer::{Finding, Pair, PatrolResult, State};
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -24,7 +24,8 @@ pub async fn patrol_every(pair: &Pair, period: Duration) -> Infallible {
             () = sleep_until(next) => {}
         }
         let started = Instant::now();
-        next = started + period;
+        // Pairs that start together drift apart, so that their probes do not all come at once.
+        next = started + if is_first { backoff(1, period, period) } else { period };
         let result = patrol(pair, (!is_first).then_some(period), &mut counts).await.unwrap_or_else(|error| {
             tracing::warn!(pair = pair.name(), %error, "the patrol failed");
             PatrolResult::Failed

@@ -16,7 +16,7 @@ use futures::future::join_all;
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Namespace};
 use serde_json::json;
 use sublet_cluster::{Class, Client, Error, Head, Key, Object, Resource, Selector, Summarize, Verb, Write};
-use sublet_config::{PairKey, Super, digest};
+use sublet_config::{Config, PairKey, Super, digest};
 use sublet_syncer::Tenure;
 use tokio::time::{Instant, timeout};
 
@@ -73,6 +73,8 @@ pub(crate) struct Leases {
     known: HashMap<String, Known>,
     /// By shard: this replica's right to write, while it takes itself to be the holder.
     pub tenures: Vec<Option<Arc<Tenure>>>,
+    /// By shard: how many pairs it has.
+    pairs: Vec<usize>,
     renewed: HashMap<String, Instant>,
     /// A write met another version, so the next list counts even if it goes back in time.
     distrusts_versions: bool,
@@ -101,9 +103,18 @@ impl Leases {
             me: me.clone(),
             known: HashMap::new(),
             tenures: vec![None; shards.get() as usize],
+            pairs: vec![0; shards.get() as usize],
             renewed: HashMap::new(),
             distrusts_versions: false,
             started: Instant::now(),
+        }
+    }
+
+    /// `config` has as many shards as these.
+    pub(crate) fn count_pairs(&mut self, config: &Config, super_: &Super) {
+        self.pairs.fill(0);
+        for pair in config.pairs.iter().filter(|pair| pair.super_name == super_.name) {
+            self.pairs[shard_of(&pair.key, config.shards)] += 1;
         }
     }
 
@@ -172,7 +183,12 @@ impl Leases {
             _ => Shard::Neglected,
         };
         let members: BTreeSet<_> = live().filter(|(name, _)| is_member(name)).map(|(_, holder)| holder).collect();
-        plan::moves(&names.iter().zip(&self.tenures).map(shard).collect::<Vec<_>>(), &members, &self.me.identity)
+        plan::moves(
+            &names.iter().zip(&self.tenures).map(shard).collect::<Vec<_>>(),
+            &self.pairs,
+            &members,
+            &self.me.identity,
+        )
     }
 
     async fn list(&mut self) -> Result<(), Error> {

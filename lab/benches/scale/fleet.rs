@@ -34,6 +34,8 @@ pub(crate) struct Fleet<'a> {
 
 struct Burst {
     cpu_a_pod: Duration,
+    /// They cost CPU too, and a longer burst has more.
+    heartbeats_a_pod: f64,
     took: Duration,
 }
 
@@ -75,11 +77,14 @@ impl<'a> Fleet<'a> {
     fn burst(&self, sublet: &Sublet, pods_each: usize) -> Result<Burst> {
         self.settle();
         let (cpu, started, pods) = (meter::cpu(sublet.pid())?, Instant::now(), self.tenants.len() * pods_each);
+        let heartbeats = || self.simulation.requests(|is_write, plural| is_write && plural == "leases");
+        let earlier = heartbeats();
         self.tenants.iter().for_each(|tenant| tenant.add_pods(0..pods_each));
         reach("pods that run", pods, || Ok(self.simulation.running()))?;
         let took = started.elapsed();
         self.settle();
-        Ok(Burst { cpu_a_pod: meter::cpu(sublet.pid())?.saturating_sub(cpu).div_f64(pods as f64), took })
+        let cpu_a_pod = meter::cpu(sublet.pid())?.saturating_sub(cpu).div_f64(pods as f64);
+        Ok(Burst { cpu_a_pod, heartbeats_a_pod: (heartbeats() - earlier) as f64 / pods as f64, took })
     }
 
     /// The CPU and the requests, Leases aside, in one `period` of rest.
@@ -103,7 +108,7 @@ impl<'a> Fleet<'a> {
         thread::sleep(SHORT_PERIOD + SHORT_PERIOD / 4);
         let cost = self.rest(&sublet, SHORT_PERIOD, PATROLS);
         self.installation.config["patrol"] = json!({});
-        self.installation.config["defaults"]["heartbeat"] = true.into();
+        self.installation.config["defaults"]["heartbeat"] = self.installation.subject.heartbeat.into();
         sublet.stop().and(cost)
     }
 
@@ -177,8 +182,16 @@ pub(crate) fn burst(subject: &Subject) -> Result<()> {
 }
 
 pub(crate) fn sizes(subject: &Subject, sizes: &[usize], file: &Path) -> Result<()> {
-    let columns =
-        ["Tenants", "Pods", "Peak memory", "CPU a pod", "Time until all run", "Cores at rest", "Watches on super"];
+    let columns = [
+        "Tenants",
+        "Pods",
+        "Peak memory",
+        "CPU a pod",
+        "Heartbeats a pod",
+        "Time until all run",
+        "Cores at rest",
+        "Watches on super",
+    ];
     table::heading("Bursts by size, on simulated API servers", &columns);
     let (mut memory, mut cpu, mut resting) = (Vec::new(), Vec::new(), Vec::new());
     for &tenants in sizes {
@@ -187,8 +200,11 @@ pub(crate) fn sizes(subject: &Subject, sizes: &[usize], file: &Path) -> Result<(
         let (burst, pods) = (fleet.burst(&sublet, PODS_EACH)?, tenants * PODS_EACH);
         let cores = fleet.rest(&sublet, Duration::from_mins(1), 1)?.0.as_secs_f64() / 60.0;
         let (peak, watches) = (meter::peak(sublet.pid())?, fleet.super_.open_watches());
-        let (each, took) = (millis(burst.cpu_a_pod), seconds(burst.took));
-        println!("| {tenants} | {pods} | {} MiB | {each} | {took} | {cores:.3} | {watches} |", digits(peak));
+        let (each, beats, took) = (millis(burst.cpu_a_pod), burst.heartbeats_a_pod, seconds(burst.took));
+        println!(
+            "| {tenants} | {pods} | {} MiB | {each} | {beats:.1} | {took} | {cores:.3} | {watches} |",
+            digits(peak)
+        );
         for (points, cost) in
             [(&mut memory, peak), (&mut cpu, burst.cpu_a_pod.as_secs_f64() * pods as f64), (&mut resting, cores)]
         {

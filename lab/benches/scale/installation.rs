@@ -16,7 +16,7 @@ const STALLED_AFTER: Duration = Duration::from_mins(3);
 
 pub(crate) struct Installation<'a> {
     pub config: Value,
-    subject: &'a Subject,
+    pub subject: &'a Subject,
     sandbox: Sandbox,
 }
 
@@ -25,7 +25,7 @@ impl<'a> Installation<'a> {
         let sandbox = Sandbox::new()?;
         let kubeconfig = sandbox.write("super.kubeconfig", super_kubeconfig)?;
         let config = json!({
-            "version": 1, "listen": "127.0.0.1:0", "defaults": {"network": {}}, "pairs": [],
+            "version": 1, "listen": "127.0.0.1:0", "defaults": {"network": {}, "heartbeat": subject.heartbeat}, "pairs": [],
             "supers": {"main": {"kubeconfig": kubeconfig, "dns": {"address": "192.0.2.53"}, "qps": subject.qps}},
         });
         Ok(Self { config, subject, sandbox })

@@ -51,6 +51,9 @@ struct Options {
     /// Super's rate limit, in place of the default.
     #[arg(long)]
     qps: Option<u32>,
+    /// Leave out the virtual nodes' heartbeats, to see what the pods alone cost.
+    #[arg(long)]
+    no_heartbeats: bool,
     /// The fleets of `sizes`, in tenants. Each has 100 pods.
     #[arg(long, value_delimiter = ',', default_value = "10,100,300,1000")]
     tenants: Vec<usize>,
@@ -69,6 +72,7 @@ struct Options {
 struct Subject {
     binary: PathBuf,
     qps: Option<u32>,
+    heartbeat: bool,
 }
 
 fn main() -> Result<()> {
@@ -81,7 +85,7 @@ fn main() -> Result<()> {
         Some(file) => checkout::path("").join(file),
         None => checkout::build(&["--release", "--locked"])?,
     };
-    let subject = &Subject { binary, qps: options.qps };
+    let subject = &Subject { binary, qps: options.qps, heartbeat: !options.no_heartbeats };
     let all = Scenario::value_variants();
     for scenario in all.iter().filter(|one| options.scenarios.is_empty() || options.scenarios.contains(one)) {
         match scenario {

@@ -168,24 +168,30 @@ pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> R
     let (direct_lag, direct_rate) = (direct.one_at_a_time(&super_.api, "direct")?, direct.at_once()?);
     let (own, theirs) = (after.0.saturating_sub(before.0), after.1.saturating_sub(before.1));
     table::start(&format!("{title}, on real API servers"));
-    table::at_most("CPU, as a share of both API servers' and etcd's", own.div_duration_f64(theirs) * 100.0, 8.0, "%");
+    // The targets are for plain pods, but for one.
+    let is_plain = pod(0) == crate::pods::plain(0);
+    let show = |figure: &str, measured: f64, target: f64, unit: &str, has_target: bool| {
+        if has_target {
+            table::at_most(figure, measured, target, unit)
+        } else {
+            table::row(figure, digits(measured) + unit)
+        }
+    };
+    show("CPU, as a share of both API servers' and etcd's", own.div_duration_f64(theirs) * 100.0, 8.0, "%", is_plain);
     table::row("CPU a pod", millis(own.div_f64(count)));
-    table::at_most("Anonymous memory at rest", at_rest, 5.0, " MiB");
-    if pod(0) == crate::pods::plain(0) {
-        table::at_most("Memory for each more pod", grown, 4.0, " KiB");
-    } else {
-        table::row("Memory for each more pod", digits(grown) + " KiB");
-    }
-    table::at_most(
+    show("Anonymous memory at rest", at_rest, 5.0, " MiB", is_plain);
+    show("Memory for each more pod", grown, 4.0, " KiB", is_plain);
+    show(
         &format!("That memory, as a share of its JSON ({} KiB)", digits(json)),
         grown / json * 100.0,
         50.0,
         "%",
+        !is_plain,
     );
-    table::at_most("Writes a pod, the token request included", events + others, 5.5, "");
+    show("Writes a pod, the token request included", events + others, 5.5, "", is_plain);
     table::row("Of those, Events that are mirrored", digits(events));
     table::row("Median lag to the copy, and of a direct create", format!("{}, {}", millis(lag), millis(direct_lag)));
-    table::at_most("The one over the other", lag.div_duration_f64(direct_lag), 2.5, " times");
+    show("The one over the other", lag.div_duration_f64(direct_lag), 2.5, " times", is_plain);
     table::row("Pods a second, and straight in super", format!("{rate:.0}, {direct_rate:.0}"));
     Ok(())
 }

@@ -19,6 +19,8 @@ use crate::{
 
 /// Past this many, a pair's Events are dropped and counted.
 const BACKLOG: usize = 10_000;
+/// So many are soon dealt with, and not worth compressing.
+const KEPT_UNPACKED: usize = 16;
 const ATTEMPTS: u32 = 6;
 const CARRIED: [&str; 11] = [
     "type",
@@ -53,7 +55,10 @@ impl Default for Backlog {
 }
 
 impl Pair {
-    pub(crate) fn sighted(&self, sighting: Sighting) {
+    pub(crate) fn sighted(&self, mut sighting: Sighting) {
+        if self.sightings.sender.capacity() < BACKLOG - KEPT_UNPACKED {
+            sighting.event = sighting.event.packed();
+        }
         let is_wanted = !self.settings.paused && !self.settings.kinds.disabled.contains("Event");
         if is_wanted && self.sightings.sender.try_send(sighting).is_err() {
             self.count_event(SyncResult::Dropped);

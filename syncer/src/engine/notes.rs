@@ -1,12 +1,12 @@
 //! What is remembered of an item between passes. An item at rest has no note.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, hash::BuildHasher};
 
 use parking_lot::Mutex;
 use sublet_cluster::Resource;
 use tokio::time::Instant;
 
-use super::track::Track;
+use super::track::{Once, Track};
 use crate::plan::{Direction, Finding, Item, Proof, Side};
 
 /// Steps in different directions, through different subresources or for different parts fail and wait apart.
@@ -65,6 +65,42 @@ impl Note {
     }
 }
 
+/// The writes of the last moments that left nothing else to remember, by the hash of their item and line.
+///
+/// They are only there to notice a fight. As notes, they would be a quarter of a burst's memory.
+#[derive(Default)]
+pub(crate) struct Recent(Mutex<HashMap<u64, Once>>);
+
+impl Recent {
+    /// Returns whether the track, which has no work now, must be kept.
+    pub(crate) fn lay_aside(&self, item: &Item, line: Line, track: &mut Track, now: Instant) -> bool {
+        let is_needed = track.rest(now);
+        let Some(once) = track.as_once().filter(|_| is_needed) else { return is_needed };
+        let mut recent = self.0.lock();
+        if recent.len() == recent.capacity() {
+            recent.retain(|_, once| !once.is_spent(now));
+            // So that the next sweep is as far away as this one was long.
+            let left = recent.len();
+            recent.reserve(left / 2);
+        }
+        let key = recent.hasher().hash_one((item, line));
+        recent.insert(key, once);
+        false
+    }
+
+    pub(crate) fn take_up(&self, item: &Item, line: Line, track: &mut Track) {
+        let mut recent = self.0.lock();
+        let key = recent.hasher().hash_one((item, line));
+        recent.remove(&key).inspect(|once| track.recall(*once));
+    }
+
+    pub(crate) fn sweep(&self, now: Instant) {
+        let mut recent = self.0.lock();
+        recent.retain(|_, once| !once.is_spent(now));
+        recent.shrink_to_fit();
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Notes(Mutex<HashMap<Item, Box<Note>>>);
 
@@ -94,5 +130,27 @@ impl Notes {
         });
         let kept = notes.len();
         notes.shrink_to(kept * 2);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::track::Turn, *};
+
+    #[test]
+    fn a_fight_is_noticed_although_its_first_write_was_laid_aside() {
+        let (recent, now, line) = (Recent::default(), Instant::now(), (Direction::Down, None, 0));
+        let (item, mut track) = (Item::new("Pod", "shop", "web"), Track::default());
+        let kept = [(); 3].map(|()| {
+            recent.take_up(&item, line, &mut track);
+            track.applied(1, true, now);
+            let is_kept = recent.lay_aside(&item, line, &mut track, now);
+            if !is_kept {
+                track = Track::default();
+            }
+            is_kept
+        });
+        assert_eq!(kept, [false, true, true]);
+        assert!(matches!(track.turn(1, now), Turn::Fighting(_)));
     }
 }

@@ -175,6 +175,16 @@ impl Queue {
         inner.places.len() - inner.lanes.iter().map(|lane| lane.working as usize).sum::<usize>()
     }
 
+    /// Frees the room that a burst took.
+    pub(crate) fn shrink(&self) {
+        let Inner { places, lanes, alarm_of, waiters, waits_of, .. } = &mut *self.inner.lock();
+        places.shrink_to_fit();
+        alarm_of.shrink_to_fit();
+        waiters.shrink_to_fit();
+        waits_of.shrink_to_fit();
+        lanes.iter_mut().flat_map(|lane| &mut lane.lines).for_each(VecDeque::shrink_to_fit);
+    }
+
     pub(crate) fn is_idle(&self) -> bool {
         self.inner.lock().places.is_empty()
     }

@@ -58,6 +58,16 @@ pub(crate) struct Track {
     told: Option<(String, Instant)>,
 }
 
+/// A write that was applied once, and when. It is all that most tracks come to hold.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Once(Fingerprint, Instant);
+
+impl Once {
+    pub(crate) fn is_spent(self, now: Instant) -> bool {
+        now >= self.1 + TRUCE
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub(crate) enum Turn {
     Go,
@@ -195,6 +205,18 @@ impl Track {
         matches!(self.last, Last::Applied { not_before, .. } if now < not_before + TRUCE)
     }
 
+    /// What a track that rests can be shrunk to, and be made from again by [`Self::recall`].
+    pub(crate) fn as_once(&self) -> Option<Once> {
+        let Last::Applied { write, times: 1, not_before } = self.last else { return None };
+        Some(Once(write, not_before))
+    }
+
+    pub(crate) fn recall(&mut self, Once(write, not_before): Once) {
+        if self.last == Last::Nothing {
+            self.last = Last::Applied { write, times: 1, not_before };
+        }
+    }
+
     pub(crate) fn is_spent(&self, now: Instant) -> bool {
         self.trouble.is_none() && matches!(self.last, Last::Applied { not_before, .. } if now >= not_before + TRUCE)
     }
@@ -243,7 +265,7 @@ mod tests {
             assert_eq!(track.turn(1, now), Turn::Go);
             track.applied(1, true, now);
         }
-        assert!(matches!(track.turn(1, now), Turn::Fighting(_)));
+        assert!(matches!(track.turn(1, now), Turn::Fighting(_)) && track.as_once().is_none());
         assert_eq!(track.turn(2, now), Turn::Go);
         track.applied(2, false, now);
         assert_eq!(track.turn(2, now + HOURLY), Turn::Skip);

@@ -25,7 +25,7 @@ use crate::{
     kinds::{Both, Kind},
     metrics::SyncResult,
     pair::Pair,
-    plan::{Action, Decision, Direction, Item, Proof, Side, Step},
+    plan::{Action, Decision, Direction, Item, Proof, Side, Step, lifecycle::without_version},
 };
 
 /// How long an item sleeps for a cache to show its write, before it reads live instead.
@@ -79,7 +79,7 @@ pub(crate) fn fingerprint(step: &Step) -> Fingerprint {
         Action::Write { write, .. } => match &write.verb {
             Verb::Create(body) | Verb::Post { body, .. } => body.hash(&mut hasher),
             // An edit of the tenant's changes more than this mark, and a status from Sublet changes only that.
-            Verb::Patch { patch, .. } => crate::plan::lifecycle::without_version(patch).hash(&mut hasher),
+            Verb::Patch { patch, .. } => without_version(patch).hash(&mut hasher),
             Verb::Delete { uid, grace_seconds, .. } => (uid, grace_seconds).hash(&mut hasher),
         },
         Action::IssueTokens(order) => order.requests.hash(&mut hasher),
@@ -191,7 +191,9 @@ impl Pass<'_> {
                 decision.steps.iter().any(|s| line(s) == known)
                     || (known == WITHHOLDING && !decision.withheld.is_empty())
             };
-            note.tracks.retain_mut(|(known, track)| goes_on(*known) || track.rest(now));
+            note.tracks.retain_mut(|(known, track)| {
+                goes_on(*known) || self.pair.recent.lay_aside(self.item(), *known, track, now)
+            });
             if decision.steps.is_empty() {
                 note.finding = None;
             } else if note.epoch == self.epoch || note.floors.is_empty() {
@@ -271,7 +273,11 @@ impl Pass<'_> {
     /// Returns whether the step changed its object.
     async fn attempt(&mut self, step: &Step, live: bool) -> bool {
         let (line, write) = (line(step), fingerprint(step));
-        match self.track(line, |track| track.turn(write, Instant::now())) {
+        let turn = self.track(line, |track| {
+            self.pair.recent.take_up(self.item(), line, track);
+            track.turn(write, Instant::now())
+        });
+        match turn {
             Turn::Go => {}
             Turn::Skip => return false,
             Turn::Later(at) => {

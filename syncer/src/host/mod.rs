@@ -23,11 +23,11 @@ use self::watched::Scope;
 pub use self::{group::Group, notices::Unpaired};
 use crate::{
     engine::{mirror::Sighting, share::Share},
-    kinds::service,
+    kinds::{service, token},
     pair::{Mode, Pair, caches},
     plan::{Side, marks, marks::Summary},
     policy,
-    resources::{EVENTS, NAMESPACES, NODES, QUOTAS, SERVICES},
+    resources::{EVENTS, NAMESPACES, NODES, QUOTAS, SECRETS, SERVICES},
 };
 
 pub struct Host {
@@ -50,12 +50,9 @@ impl Host {
         let (client, health) = (Arc::new(Client::new(config.credentials.kube(), config.qps)), watch::Sender::new(()));
         let watched = watched::of(config, pairs);
         let cache = |(resource, scope): &(Resource, Scope)| {
-            Cache::new(Watch::new(
-                client.clone(),
-                resource.clone(),
-                scope.selector(Some(marks::CLUSTER)),
-                health.clone(),
-            ))
+            let selector = scope.selector(Some(marks::CLUSTER));
+            let cache = Cache::new(Watch::new(client.clone(), resource.clone(), selector, health.clone()));
+            if *resource == SECRETS { cache.trimming(token::without_tokens) } else { cache }
         };
         Arc::new(Self {
             caches: watched.iter().map(cache).collect(),

@@ -1,6 +1,7 @@
 //! A pod's service-account tokens: issued by the tenant, kept in one generated Secret in super.
 //!
 //! An item's name is `<pod>/<the pod's UID>`, so a recreated pod never meets its predecessor's tokens.
+//! The pod's copy is made meanwhile: a kubelet starts no container before it can mount the Secret.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +16,7 @@ use crate::{
     permissions::Permission,
     plan::{
         Action, Case, Decision, Finding, Item, Object, Seen, Settings, Side, Step, TokenOrder,
-        json::{at, items, text},
+        json::{at, items, text, visit},
         lifecycle::{self, Stage},
         marks,
     },
@@ -63,13 +64,11 @@ fn requests(pod: &Seen) -> BTreeMap<String, Value> {
     sources.filter_map(|source| source.get("serviceAccountToken")).map(request).collect()
 }
 
-/// The wait for a new pod's tokens.
-pub(super) fn wait_for(case: &Case<'_>, pod: &Seen) -> Option<Step> {
-    let item = Item { kind: Tokens.name(), key: item_key(case.namespace(), pod.key.name(), &pod.uid) };
-    let secret = case.view.object(Side::Super, &SECRETS, &Tokens.locate(Side::Super, &item.key, case.settings));
-    let ready =
-        secret.is_some_and(|secret| !secret.terminating && case.settings.owns(&secret, case.namespace()).is_some());
-    (!ready && !requests(pod).is_empty()).then(|| Step::wait(Some(item), "its service-account token"))
+/// A token Secret as super's cache keeps it. Nothing reads the tokens, and they do not compress.
+pub(crate) fn without_tokens(secret: &Object) -> Option<Value> {
+    let mut json = secret.key.name().starts_with(TOKEN_PREFIX).then(|| secret.json().ok())??;
+    visit(&mut json, "data.*", &mut |token| *token = if text(token).is_empty() { "" } else { "set" }.into());
+    Some(json)
 }
 
 /// The Secret's write, completed with the replies to the order's requests. `None` if a reply has no token.
@@ -243,6 +242,19 @@ mod tests {
             let decision = world.decide(&item());
             assert_eq!((outline(&decision), decision.revisit), (String::new(), due.parse().ok()));
         }
+    }
+
+    #[test]
+    fn the_cache_keeps_no_token_and_decides_as_if_it_did() {
+        let trimmed = |secret: &Value| without_tokens(&Object::parse(secret.to_string().as_bytes()).unwrap());
+        let (key, whole) = (data_key(&json!({"expirationSeconds": 3607})), secret(600));
+        for (secret, expected) in [(&whole, ""), (&with(whole.clone(), json!({"data": {&key: ""}})), "issue")] {
+            let (mut world, kept) = (world(Some(&pod())), trimmed(secret).unwrap());
+            assert!(!kept.to_string().contains(text(&whole["data"][&key])));
+            world.put(Side::Super, &SECRETS, &kept);
+            assert_eq!(outline(&world.decide(&item())), expected);
+        }
+        assert_eq!(trimmed(&with(whole, json!({"metadata": {"name": "password"}}))), None);
     }
 
     #[test]

@@ -93,7 +93,12 @@ impl Pair {
         if *resource == PODS {
             let [old, new] = [change.old, change.new].map(|pod| pod.and_then(|pod| pod.summary.node.as_deref()));
             for (name, pods) in [(old, -1), (new, 1)].into_iter().filter(|_| old != new) {
-                name.filter(|name| self.node_use.add(side, name, pods)).inspect(|name| queue(&node::item(name)));
+                if let Some(node) = name.filter(|name| self.node_use.add(side, name, pods)).map(node::item) {
+                    // Beside its own two objects, only this can end a node's rest.
+                    let shown = self.object(Side::Tenant, &NODES, &node.key);
+                    shown.inspect(|shown| shown.summary.at_rest_with.store(0, Ordering::Relaxed));
+                    queue(&node);
+                }
             }
         }
         let Some(object) = change.new.or(change.old) else { return };

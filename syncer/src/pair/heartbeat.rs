@@ -4,11 +4,9 @@ use std::{collections::HashMap, convert::Infallible, time::Duration};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::{
-    api::coordination::v1::{Lease, LeaseSpec},
-    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta, OwnerReference},
-};
-use sublet_cluster::{Error, Key, Verb, Write};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use serde_json::json;
+use sublet_cluster::{Key, Verb, Write, backoff};
 
 use super::{Pair, Unwritten};
 use crate::{
@@ -22,28 +20,31 @@ use crate::{
 /// A kubelet's own figures.
 const PERIOD: Duration = Duration::from_secs(10);
 const LEASE_SECONDS: i32 = 40;
-const AT_ONCE: usize = 16;
+/// Each request under way costs memory, so a few nodes take turns.
+const NODES_IN_TURN: usize = 16;
+const MOST_AT_ONCE: usize = 16;
 
 impl Pair {
     /// All nodes beat together: the tenant evicts from a node that is silent alone, but not when all are.
     pub async fn heartbeat(&self) -> Infallible {
-        let mut versions = HashMap::new();
+        // Pairs that start together drift apart.
+        let (mut versions, mut pause) = (HashMap::new(), backoff(1, PERIOD, PERIOD));
         loop {
             self.opened().await;
-            let next = tokio::time::Instant::now() + PERIOD;
+            let next = tokio::time::Instant::now() + std::mem::replace(&mut pause, PERIOD);
             let mut nodes = self.cache(Side::Tenant, &NODES).map(|cache| cache.starting_with("")).unwrap_or_default();
             nodes.retain(|shown| node::is_virtual(shown, &self.settings));
+            let at_once = (nodes.len() / NODES_IN_TURN + 1).min(MOST_AT_ONCE);
             let beats = nodes.into_iter().map(|node| {
-                let version = versions.get(&node.key).copied();
+                let version = versions.get(&node.uid).copied();
                 async move {
                     let renewed = self.renew(&node, version).await.inspect_err(|error| {
                         tracing::warn!(pair = self.name(), node = %node.key, %error, "missed a heartbeat");
                     });
-                    Some((node.key.clone(), renewed.ok()??))
+                    Some((node.uid.clone(), renewed.ok()??))
                 }
             });
-            let beats: Vec<_> = beats.collect();
-            versions = stream::iter(beats).buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await;
+            versions = stream::iter(beats).buffer_unordered(at_once).filter_map(std::future::ready).collect().await;
             tokio::time::sleep_until(next).await;
         }
     }
@@ -51,36 +52,22 @@ impl Pair {
     /// Returns the Lease's new version.
     async fn renew(&self, node: &Object, known: Option<u64>) -> Result<Option<u64>, Unwritten> {
         let (name, key) = (node.key.name(), Key::new(LEASE_NAMESPACE, node.key.name()));
-        let owner = OwnerReference {
-            api_version: "v1".into(),
-            kind: "Node".into(),
-            name: name.into(),
-            uid: node.uid.to_string(),
-            ..OwnerReference::default()
-        };
-        let lease = serde_json::to_value(Lease {
-            metadata: ObjectMeta { owner_references: Some(vec![owner]), ..ObjectMeta::default() },
-            spec: Some(LeaseSpec {
-                holder_identity: Some(name.into()),
-                lease_duration_seconds: Some(LEASE_SECONDS),
-                renew_time: Some(MicroTime(Timestamp::now())),
-                ..LeaseSpec::default()
-            }),
-        })
-        .map_err(Error::Decode)?;
-        let send = async |version: Option<u64>| {
-            let verb = match version {
-                Some(version) => Verb::Patch { subresource: None, version, patch: lease.clone() },
-                None => Verb::Create(lease.clone()),
-            };
+        let send = async |verb| {
             let reply = self.write(Side::Tenant, &Write { resource: LEASES.clone(), key: key.clone(), verb }).await?;
             Ok(version_of(&reply))
         };
-        if known.is_some()
-            && let Ok(version) = send(known).await
+        let patch = |version, patch| Verb::Patch { subresource: None, version, patch };
+        let now = MicroTime(Timestamp::now());
+        if let Some(version) = known
+            && let Ok(version) = send(patch(version, json!({"spec": {"renewTime": now}}))).await
         {
             return Ok(version);
         }
-        send(self.tenant.get::<()>(&LEASES, &key).await?.map(|lease| lease.version)).await
+        let found = self.tenant.get::<()>(&LEASES, &key).await?;
+        let lease = json!({
+            "metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": name, "uid": node.uid}]},
+            "spec": {"holderIdentity": name, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now},
+        });
+        send(if let Some(found) = found { patch(found.version, lease) } else { Verb::Create(lease) }).await
     }
 }

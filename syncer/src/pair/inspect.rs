@@ -195,6 +195,8 @@ impl Pair {
     pub fn begin_patrol(&self) {
         self.expire_bookings();
         let now = Instant::now();
+        self.recent.sweep(now);
+        self.queue.shrink();
         self.notes.each(|_, note| {
             note.floors.retain(|floor| !self.has_reached(floor));
             note.tracks.retain_mut(|(_, track)| {

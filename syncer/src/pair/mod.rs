@@ -38,7 +38,7 @@ pub use self::{
 use crate::{
     engine::{
         mirror::Backlog,
-        notes::{Floor, Notes},
+        notes::{Floor, Notes, Recent},
         queue::Queue,
         worker,
     },
@@ -57,6 +57,7 @@ pub struct Pair {
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) queue: Arc<Queue>,
     pub(crate) notes: Notes,
+    pub(crate) recent: Recent,
     pub(crate) sightings: Backlog,
     pub(crate) retired: CancellationToken,
     caches: Vec<Cache<Summary>>,
@@ -94,6 +95,7 @@ impl Pair {
             metrics: metrics.clone(),
             tenants: tenants.clone(),
             notes: Notes::default(),
+            recent: Recent::default(),
             sightings: Backlog::default(),
             node_use: NodeUse::default(),
             suspicions: Suspicions::default(),

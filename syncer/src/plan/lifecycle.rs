@@ -1,12 +1,14 @@
 //! The life of a copy, written once for every kind: whose it is (rule 1), when it may be deleted
 //! (rules 3 and 5), and that a terminating one is left alone (rule 4).
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 use sublet_cluster::{Key, Resource, Verb};
 
 use super::{
     Action, Case, Decision, Doubt, Finding, Item, Seen, Side, Step,
-    json::{items, text},
+    json::{at, items, take, text},
     marks, merge,
 };
 use crate::resources::NAMESPACES;
@@ -130,9 +132,11 @@ pub(crate) fn update(resource: &Resource, original: &Seen, copy: &Seen, mut patc
     Step::patch(Side::Super, resource, copy, None, patch, "the copy differs from its original")
 }
 
-pub(crate) fn without_version(patch: &Value) -> Value {
-    let mut patch = patch.clone();
-    super::json::visit(&mut patch, "metadata.annotations", &mut |all| drop(super::json::take(all, marks::VERSION)));
+pub(crate) fn without_version(patch: &Value) -> Cow<'_, Value> {
+    let mut patch = Cow::Borrowed(patch);
+    if marks::annotation(&patch, marks::VERSION).is_some() {
+        take(at(patch.to_mut(), &["metadata", "annotations"]), marks::VERSION);
+    }
     patch
 }
 

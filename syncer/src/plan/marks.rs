@@ -134,10 +134,20 @@ struct Owner<'a> {
     kind: Cow<'a, str>,
 }
 
+/// A bare `Cow` would always be copied.
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl std::borrow::Borrow<str> for Name<'_> {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
 impl Summarize for Summary {
     fn summarize(head: &Head<'_>) -> Self {
-        let annotations: BTreeMap<Cow<str>, &RawValue> = head.metadata("annotations").unwrap_or_default();
-        let labels: BTreeMap<Cow<str>, &RawValue> = head.metadata("labels").unwrap_or_default();
+        let [annotations, labels] =
+            ["annotations", "labels"].map(|map| head.metadata::<BTreeMap<Name, &RawValue>>(map).unwrap_or_default());
         let mark = |key: &str| {
             serde_json::from_str::<Box<str>>(annotations.get(key)?.get()).ok().filter(|mark| mark.len() <= MAX_NAME)
         };

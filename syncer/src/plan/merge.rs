@@ -49,7 +49,7 @@ impl std::fmt::Display for Record {
 }
 
 fn child(path: &str, key: &str) -> String {
-    format!("{path}\0{key}")
+    [path, "\0", key].concat()
 }
 
 fn whole(path: &str) -> String {
@@ -80,8 +80,17 @@ pub(crate) fn has_record(copy: &Value) -> bool {
 
 /// The merge patch that gives `copy` all of `wanted`, less what was sent before and is no longer wanted.
 pub(crate) fn patch(wanted: &Value, copy: &Value) -> Option<Value> {
-    let sent = marks::annotation(copy, SENT).and_then(Record::parse).unwrap_or_default();
-    patch_at("", wanted, copy, &sent)
+    patch_at("", wanted, copy, &sent_to(copy))
+}
+
+/// Like [`patch`], for one top-level field alone.
+pub(crate) fn patch_field(field: &str, wanted: &Value, copy: &Value) -> Option<Value> {
+    let changes = patch_at(&child("", field), &wanted[field], &copy[field], &sent_to(copy))?;
+    Some(Value::from_iter([(field, changes)]))
+}
+
+fn sent_to(copy: &Value) -> Record {
+    marks::annotation(copy, SENT).and_then(Record::parse).unwrap_or_default()
 }
 
 /// The part of `content` that was sent to `copy`; all of it, if there is no record.

@@ -78,10 +78,6 @@ impl Kind for Nodes {
         Flow::UpWhereUsed
     }
 
-    fn rests_alone(&self) -> bool {
-        false
-    }
-
     fn decide(&self, case: &Case<'_>) -> Decision {
         let name = case.item.key.name();
         let runs_copies = case.view.pods_on(Side::Super, name) > 0;

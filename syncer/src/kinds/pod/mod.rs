@@ -13,7 +13,7 @@ mod update;
 use serde_json::{Value, json};
 use sublet_cluster::{Key, Resource, Verb};
 
-use super::{Kind, claim, network, node, token};
+use super::{Kind, claim, network, node};
 use crate::{
     permissions::Permission,
     plan::{
@@ -127,8 +127,7 @@ fn create(case: &Case<'_>, pod: &Seen) -> Result<Step, Step> {
     let claims = copy.mounts.iter().map(|mount| mounted(case, pod, mount)).collect::<Result<Vec<_>, _>>()?;
     let wait = lifecycle::namespace_wait(case)
         .or_else(|| copy.uses.iter().find_map(|used| used.kind.wait_for(case, &used.name, used.optional)))
-        .or_else(|| network::wait_for(case))
-        .or_else(|| token::wait_for(case, pod));
+        .or_else(|| network::wait_for(case));
     wait.map_or(Ok(()), Err)?;
 
     let mut body = lifecycle::marked(case, pod, copy.metadata);

@@ -40,7 +40,7 @@ pub(super) fn awaits_other_scheduler(copy: &Value) -> bool {
 }
 
 pub(super) fn translate(case: &Case<'_>, pod: &Seen) -> Translated {
-    let mut metadata = json!({"metadata": marks::metadata_of(&pod.json)});
+    let mut metadata = Value::from_iter([("metadata", marks::metadata_of(&pod.json))]);
     if is_daemon(&pod.json) {
         marks::annotate(&mut metadata, marks::CONTROLLER, "DaemonSet");
     }

@@ -73,17 +73,16 @@ fn means_the_same(a: &Value, b: &Value) -> bool {
 
 /// The change to the copy's status that carries the tenant's readiness-gate conditions down.
 pub(super) fn gates(original: &Value, copy: &Value) -> Option<Value> {
-    let of = |pod: &'_ Value| -> (Vec<Value>, Vec<Value>) {
-        items(&pod["status"]["conditions"]).iter().cloned().partition(|condition| is_gate(original, condition))
-    };
-    let ((mut wanted, _), (have, others)) = (of(original), of(copy));
+    let is_gate = |condition: &&Value| is_gate(original, condition);
+    let mut wanted: Vec<_> = items(&original["status"]["conditions"]).iter().filter(is_gate).cloned().collect();
+    let (have, others): (Vec<_>, Vec<_>) = items(&copy["status"]["conditions"]).iter().partition(is_gate);
     if wanted.len() == have.len() && wanted.iter().all(|a| have.iter().any(|b| means_the_same(a, b))) {
         return None;
     }
     for condition in &mut wanted {
         take(condition, "observedGeneration");
     }
-    Some(json!({"conditions": ([others, wanted].concat())}))
+    Some(json!({"conditions": others.into_iter().chain(&wanted).collect::<Vec<_>>()}))
 }
 
 /// The patch that brings the original's status up to date.
@@ -94,7 +93,9 @@ pub(super) fn patch(case: &Case<'_>, original: &Seen, copy: &Seen) -> Option<Val
     if goes_back || !theirs.is_object() {
         return None;
     }
-    let mut wanted = theirs.clone();
+    let is_made_below = |field: &str| CONTAINER_STATUSES.iter().any(|(statuses, _)| *statuses == field);
+    let carried = entries(theirs).filter(|(field, _)| !is_made_below(field));
+    let mut wanted: Value = carried.map(|(field, value)| (field.clone(), value.clone())).collect();
     for field in NOT_CARRIED {
         set(&mut wanted, field, have[field].clone());
     }
@@ -118,10 +119,9 @@ pub(super) fn patch(case: &Case<'_>, original: &Seen, copy: &Seen) -> Option<Val
     let conditions = conditions(&original.json, &wanted["conditions"]);
     set(&mut wanted, "conditions", (!conditions.is_empty()).then_some(conditions));
 
-    let mut stored = wanted.clone();
-    drop_unstored(&mut stored, have);
-    diff(have, &stored)?;
-    Some(json!({"status": diff(have, &wanted)?}))
+    let changes = diff(have, &wanted)?;
+    drop_unstored(&mut wanted, have);
+    diff(have, &wanted).map(|_| Value::from_iter([("status", changes)]))
 }
 
 /// Leaves out the containers and mounts that super's admission added.

@@ -3,6 +3,8 @@
 //! Super's admission may have changed any value that was sent, and sending it again could restart a
 //! container. So the copy records the values themselves, and only one that the tenant changed goes down.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 use super::{links::Links, spec, status};
@@ -56,9 +58,10 @@ pub(super) fn steps(case: &Case<'_>, original: &Seen, copy: &Seen) -> Vec<Step> 
     let edit = Edit::of(&translated.spec, &copy.json);
     let mut wanted = lifecycle::marked(case, original, translated.metadata);
     marks::annotate(&mut wanted, SENT_SPEC, edit.record);
-    let mut patch = merge::patch(&wanted, &json!({"metadata": copy.json["metadata"]}));
+    let mut patch = merge::patch_field("metadata", &wanted, &copy.json);
     let have = &copy.json["spec"];
-    if let Some(changes) = diff(have, &edit.spec) {
+    let changes = |edited| if let Cow::Owned(edited) = edited { diff(have, &edited) } else { None };
+    if let Some(changes) = changes(edit.spec) {
         set(patch.get_or_insert_default(), "spec", changes);
     }
     let via = |subresource, part: &str, changes: Option<Value>, why| {
@@ -76,7 +79,7 @@ pub(super) fn steps(case: &Case<'_>, original: &Seen, copy: &Seen) -> Vec<Step> 
     });
     (patch.map(|patch| lifecycle::update(&PODS, original, copy, patch)).into_iter())
         .chain(added)
-        .chain(via("resize", "spec", diff(have, &edit.resized), "its resources changed"))
+        .chain(via("resize", "spec", changes(edit.resized), "its resources changed"))
         .chain(via("status", "status", status::gates(&original.json, &copy.json), "a readiness gate changed"))
         .collect()
 }
@@ -88,16 +91,16 @@ fn ephemeral<'a>(wanted: &'a Value, have: &'a Value) -> impl Iterator<Item = (us
         .take(MAX_PENDING_EPHEMERAL)
 }
 
-/// The copy's spec with the tenant's changes applied.
-struct Edit {
-    spec: Value,
+/// The copy's spec with the tenant's changes applied. It is borrowed if there are none.
+struct Edit<'a> {
+    spec: Cow<'a, Value>,
     /// Resources go through a subresource of their own.
-    resized: Value,
+    resized: Cow<'a, Value>,
     record: String,
 }
 
-impl Edit {
-    fn of(wanted: &Value, copy: &Value) -> Self {
+impl<'a> Edit<'a> {
+    fn of(wanted: &Value, copy: &'a Value) -> Self {
         let generation = copy["metadata"]["generation"].as_i64().unwrap_or_default();
         let stored = marks::annotation(copy, SENT_SPEC).and_then(|stored| stored.split_once('/'));
         let stored = stored.and_then(|(generation, record)| Some((generation.parse().ok()?, Record::parse(record)?)));
@@ -106,18 +109,18 @@ impl Edit {
         let (mut sent_at, sent) = stored.unwrap_or_else(|| (generation, facts(wanted)));
         let edited_in_super = generation > sent_at;
         let mut record = facts(wanted);
-        let (mut spec, mut resized) = (copy["spec"].clone(), copy["spec"].clone());
+        let (mut spec, mut resized) = (Cow::Borrowed(&copy["spec"]), Cow::Borrowed(&copy["spec"]));
 
         for (list, container) in containers(wanted) {
             let name = &container["name"];
             let Some(index) = items(&spec[list]).iter().position(|other| other["name"] == *name) else { continue };
-            let running = &mut spec[list][index];
+            let running = &copy["spec"][list][index];
             if running["image"] != container["image"] {
                 let admitted = fact("admitted", name, &running["image"]);
                 if !sent.contains(&fact("image", name, &container["image"]))
                     || (edited_in_super && !sent.contains(&admitted))
                 {
-                    set(running, "image", container["image"].clone());
+                    set(&mut spec.to_mut()[list][index], "image", container["image"].clone());
                     sent_at = generation.saturating_add(1);
                 } else {
                     record.insert(&admitted);
@@ -131,7 +134,7 @@ impl Edit {
             if merged == running["resources"] {
                 record.insert(&resources);
             } else {
-                set(&mut resized[list][index], "resources", merged);
+                set(&mut resized.to_mut()[list][index], "resources", merged);
             }
         }
         tolerate(&mut spec, wanted, &sent);
@@ -139,16 +142,17 @@ impl Edit {
         if let Some(deadline) = wanted["activeDeadlineSeconds"].as_i64()
             && spec["activeDeadlineSeconds"].as_i64().is_none_or(|current| deadline < current)
         {
-            set(&mut spec, "activeDeadlineSeconds", deadline);
+            set(spec.to_mut(), "activeDeadlineSeconds", deadline);
         }
         Self { spec, resized, record: format!("{sent_at}/{record}") }
     }
 }
 
 /// A toleration can be added, or have its seconds changed.
-fn tolerate(spec: &mut Value, wanted: &Value, sent: &Record) {
+fn tolerate(spec: &mut Cow<'_, Value>, wanted: &Value, sent: &Record) {
     let is_new = |toleration: &&Value| !sent.contains(&fact("tolerations", &Value::Null, toleration));
     for new in items(&wanted["tolerations"]).iter().filter(is_new) {
+        let spec = spec.to_mut();
         let same = |old: &Value| ["key", "operator", "value", "effect"].iter().all(|field| old[field] == new[field]);
         match items(&spec["tolerations"]).iter().position(same) {
             Some(index) => spec["tolerations"][index] = new.clone(),
@@ -158,7 +162,7 @@ fn tolerate(spec: &mut Value, wanted: &Value, sent: &Record) {
 }
 
 /// While a pod is gated its choice of nodes can narrow. Gates that super added are super's to lift.
-fn ungate(spec: &mut Value, wanted: &Value, sent: &Record) {
+fn ungate(spec: &mut Cow<'_, Value>, wanted: &Value, sent: &Record) {
     let is_tenants = |gate: &Value| sent.contains(&fact("schedulingGates", &Value::Null, gate));
     let gates = items(&spec["schedulingGates"]);
     let lifted = |gate: &Value| is_tenants(gate) && !items(&wanted["schedulingGates"]).contains(gate);
@@ -166,6 +170,7 @@ fn ungate(spec: &mut Value, wanted: &Value, sent: &Record) {
         return;
     }
     let left: Vec<_> = gates.iter().filter(|gate| !lifted(gate)).cloned().collect();
+    let spec = spec.to_mut();
     set(spec, "schedulingGates", (!left.is_empty()).then_some(left));
     if wanted["nodeSelector"].is_object() {
         apply(at(spec, &["nodeSelector"]), &wanted["nodeSelector"]);
