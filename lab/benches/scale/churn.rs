@@ -32,7 +32,9 @@ fn round(fleet: &mut Fleet<'_>, sublet: &Sublet, number: usize) -> Result<()> {
     fleet.list_tenants()?;
     fleet.installation.save("sublet.yaml")?;
     reach("pairs that sync", started + REPLACED, || Ok(starts(sublet)))?;
-    gone.iter().for_each(|tenant| fleet.super_.purge(tenant));
+    for tenant in &gone {
+        fleet.super_.purge(tenant);
+    }
     let running = fleet.simulation.running();
     fleet.tenants[TENANTS - REPLACED..].iter().for_each(|tenant| tenant.add_pods(0..PODS_EACH));
     reach("pods that run", running + REPLACED * PODS_EACH, || Ok(fleet.simulation.running()))

@@ -230,9 +230,13 @@ pub(crate) fn fairness(subject: &Subject) -> Result<()> {
     let _sublet = fleet.start()?;
     fleet.settle();
     let (flooders, light) = fleet.tenants.split_at(10);
-    flooders.iter().for_each(|tenant| tenant.add_pods(0..900));
+    for tenant in flooders {
+        tenant.add_pods(0..900);
+    }
     for number in 0..10 {
-        light.iter().for_each(|tenant| tenant.add_pods(number..number + 1));
+        for tenant in light {
+            tenant.add_pods(number..number + 1);
+        }
         thread::sleep(Duration::from_secs(1));
     }
     reach("pods that run", 10 * 900 + 40 * 10, || Ok(fleet.simulation.running()))?;

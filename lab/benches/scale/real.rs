@@ -172,9 +172,9 @@ pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> R
     let is_plain = pod(0) == crate::pods::plain(0);
     let show = |figure: &str, measured: f64, target: f64, unit: &str, has_target: bool| {
         if has_target {
-            table::at_most(figure, measured, target, unit)
+            table::at_most(figure, measured, target, unit);
         } else {
-            table::row(figure, digits(measured) + unit)
+            table::row(figure, digits(measured) + unit);
         }
     };
     show("CPU, as a share of both API servers' and etcd's", own.div_duration_f64(theirs) * 100.0, 8.0, "%", is_plain);

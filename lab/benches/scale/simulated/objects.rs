@@ -25,9 +25,9 @@ pub(super) fn merge(object: &mut Value, patch: &Value) {
     let mut fields = if let Value::Object(fields) = object.take() { fields } else { Map::new() };
     for (key, change) in changes {
         if change.is_null() {
-            drop(fields.remove(key))
+            fields.remove(key);
         } else {
-            merge(fields.entry(key).or_insert(Value::Null), change)
+            merge(fields.entry(key).or_insert(Value::Null), change);
         }
     }
     *object = fields.into();
