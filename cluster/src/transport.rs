@@ -1,6 +1,12 @@
 //! Connections to one server: kube's TLS and authentication over hyper, with HTTP/2 where it is offered.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode, header};
@@ -12,7 +18,11 @@ use hyper_util::{
     rt::{TokioExecutor, TokioTimer},
 };
 use kube::client::{AuthError, ConfigExt};
-use tokio::{sync::Mutex, time::Instant};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout_at},
+};
+use tokio_util::sync::{CancellationToken, DropGuardRef};
 use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
 
 use crate::Error;
@@ -26,6 +36,8 @@ const PING_DEADLINE: Duration = Duration::from_secs(15);
 const KEEP_IDLE: Duration = Duration::from_mins(15);
 /// How often refused credentials are read again, which may run a program.
 const SIGN_IN_AT_MOST_EVERY: Duration = Duration::from_secs(10);
+/// The longest that requests wait for a lane's first.
+const FIRST_GOES_ALONE: Duration = Duration::from_secs(2);
 const SESSIONS: usize = 16;
 const USER_AGENT: &str = concat!("sublet/", env!("CARGO_PKG_VERSION"));
 
@@ -33,6 +45,20 @@ const USER_AGENT: &str = concat!("sublet/", env!("CARGO_PKG_VERSION"));
 pub(crate) struct Lane {
     service: BoxCloneSyncService<Request<Full<Bytes>>, Response<Incoming>, BoxError>,
     opened: Instant,
+    /// Cancelled once the first request has been answered, or has failed.
+    first_is_over: CancellationToken,
+    is_untried: AtomicBool,
+}
+
+impl Lane {
+    /// Until a handshake has shown that the server speaks HTTP/2, each request would open a connection of its own.
+    async fn follow_first(&self) -> Option<DropGuardRef<'_>> {
+        if self.is_untried.swap(false, Ordering::Relaxed) {
+            return Some(self.first_is_over.drop_guard_ref());
+        }
+        let _ = timeout_at(self.opened + FIRST_GOES_ALONE, self.first_is_over.cancelled()).await;
+        None
+    }
 }
 
 pub(crate) struct Transport {
@@ -57,7 +83,9 @@ impl Transport {
     ) -> Result<(Response<Incoming>, Arc<Lane>), Error> {
         request.headers_mut().insert(header::USER_AGENT, header::HeaderValue::from_static(USER_AGENT));
         let lane = self.lane().await?;
+        let first = lane.follow_first().await;
         let response = lane.service.clone().oneshot(request).await;
+        drop(first);
         let response =
             response.map_err(|error| credentials_error(&error).unwrap_or_else(|| Error::transport(&*error)))?;
         if response.status() == StatusCode::UNAUTHORIZED {
@@ -125,5 +153,34 @@ fn open(config: &kube::Config, http2: bool) -> Result<Lane, BoxError> {
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
         .service(client);
-    Ok(Lane { service: BoxCloneSyncService::new(service), opened: Instant::now() })
+    let first_is_over = CancellationToken::new();
+    if !http2 {
+        first_is_over.cancel();
+    }
+    Ok(Lane {
+        service: BoxCloneSyncService::new(service),
+        opened: Instant::now(),
+        first_is_over,
+        is_untried: true.into(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_first_request_goes_alone_unless_each_needs_its_own_connection() {
+        let mut config = kube::Config::new(http::Uri::from_static("https://127.0.0.1:9"));
+        config.root_cert = Some(Vec::new());
+        for http2 in [true, false] {
+            let lane = Lane { opened: Instant::now() + KEEP_IDLE, ..open(&config, http2).unwrap() };
+            let first = lane.follow_first().await;
+            assert_eq!(lane.follow_first().now_or_never().is_none(), http2);
+            drop(first);
+            assert!(lane.follow_first().now_or_never().is_some());
+        }
+    }
 }

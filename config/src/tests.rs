@@ -88,6 +88,7 @@ fn a_mistake_is_named_with_its_file_and_line() {
         (format!("{MINIMAL}defaults:\n  key: k\n"), 10, "only in a pair"),
         (format!("{MINIMAL}gateway:\n  address: https://a.test\n"), 10, "host name or IP address"),
         (MINIMAL.replace("pairs:", "    dns: {}\npairs:"), 5, "`address` and `service`"),
+        (MINIMAL.replace("pairs:", "    dns: {service: a, pauseImage: 'a b'}\npairs:"), 5, "dns.pauseImage"),
         (format!("{MINIMAL}    quota:\n      cpus: 2\n"), 10, "like cpu"),
         (format!("{MINIMAL}    quota:\n      cpu: -2\n"), 10, "like 20, 500m"),
         (format!("{MINIMAL}    network: {{}}\n"), 9, "network.controlPlane"),

@@ -53,7 +53,16 @@ pub(super) const POD: Sample = Sample {
         let config = json!({"name": "config", "configMap": {"name": name, "optional": true}});
         pod(name, json!({"volumes": [config, {"name": "data", "persistentVolumeClaim": {"claimName": name}}]}))
     },
-    outcome: &["/spec/nodeName", "/status/phase", "/status/podIP", "/status/containerStatuses"],
+    // Not a container's whole status, of which an older server drops a part.
+    outcome: &[
+        "/spec/nodeName",
+        "/status/phase",
+        "/status/podIP",
+        "/status/containerStatuses/0/image",
+        "/status/containerStatuses/0/ready",
+        "/status/containerStatuses/0/restartCount",
+        "/status/containerStatuses/0/state",
+    ],
     phase: Some("Running"),
     ..PLAIN
 };

@@ -8,7 +8,7 @@ fn a_deployment_is_reached_by_name_all_through_a_rolling_update() {
         let mut server = web_server(&format!("{}-$RELEASE", home.tenant));
         server["env"] = json!([{"name": "RELEASE", "value": "old"}]);
         // As in any cluster, it serves on until the node has stopped sending it traffic.
-        server["lifecycle"] = json!({"preStop": {"sleep": {"seconds": 15}}});
+        server["lifecycle"] = json!({"preStop": {"exec": {"command": ["sleep", "15"]}}});
         home.expose("web", json!({"ports": [{"port": 80}]}));
         let strategy = json!({"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 2}});
         let spec = json!({"replicas": 2, "strategy": strategy, "template": {"spec": {"containers": [server]}}});

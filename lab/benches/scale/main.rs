@@ -26,6 +26,8 @@ enum Scenario {
     Varied,
     /// Real API servers: 20 idle tenants.
     Idle,
+    /// Real API servers: a standby takes over.
+    Takeover,
     /// Simulated: 10,000 pods over 100 tenants, then a restart, patrols and two replicas.
     Burst,
     /// Simulated: 10 tenants flood while 40 do little.
@@ -92,6 +94,7 @@ fn main() -> Result<()> {
             Scenario::Plain => real::pods(subject, "Plain pods", pods::plain),
             Scenario::Varied => real::pods(subject, "Varied pods", pods::varied),
             Scenario::Idle => real::idle(subject),
+            Scenario::Takeover => real::takeover(subject),
             Scenario::Burst => fleet::burst(subject),
             Scenario::Fairness => fleet::fairness(subject),
             Scenario::Sizes => fleet::sizes(subject, &options.tenants, &checkout::path(&options.plot)),

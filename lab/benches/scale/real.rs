@@ -30,6 +30,7 @@ const ONE_AT_A_TIME: Range<usize> = 0..100;
 const AT_ONCE: Range<usize> = 100..2100;
 const CLIENTS: usize = 16;
 const IDLE_TENANTS: usize = 20;
+const TAKEOVERS: usize = 3;
 /// Long enough for a patrol, which is part of rest.
 const REST: Duration = Duration::from_secs(65);
 
@@ -214,5 +215,35 @@ pub(crate) fn idle(subject: &Subject) -> Result<()> {
     table::start("Idle tenants, on real API servers");
     table::at_most("Anonymous memory at rest, with one", one, 5.0, " MiB");
     table::at_most("Each of 20 more", (all - one) * 1024.0 / IDLE_TENANTS as f64, 400.0, " KiB");
+    Ok(())
+}
+
+/// From the end of the active replica until the standby has copied what the tenant made at that moment.
+pub(crate) fn takeover(subject: &Subject) -> Result<()> {
+    let (super_, tenant) = (Plane::super_cluster(Options::default())?, Plane::tenant(Options::default())?);
+    let mut installation = Installation::new(subject, &access("", &super_).1)?;
+    installation.set_pairs([access("acme", &tenant)])?;
+    let mut active = installation.start("first.yaml")?;
+    reach("pairs that sync", 1, || Ok(starts(&active)))?;
+    table::start(&format!("The slowest of {TAKEOVERS} takeovers, on real API servers"));
+    for (how, target) in [("killed", 20.0), ("stopped", 3.0)] {
+        let mut slowest = Duration::ZERO;
+        for round in 0..TAKEOVERS {
+            let name = format!("{how}-{round}");
+            let standby = installation.start(&format!("{name}.yaml"))?;
+            // The end comes at any point between two renewals.
+            thread::sleep(Duration::from_millis(fastrand::u64(2000..5000)));
+            let ended = Instant::now();
+            if how == "stopped" {
+                active.stop()?;
+            }
+            active = standby;
+            tenant.api.create("default/configmaps", &json!({"metadata": {"name": name}}))?;
+            let copy = format!("{}/configmaps/{name}", PairKey::of("acme").namespace("default"));
+            reach("copies", 1, || Ok(super_.api.get(&copy).is_ok().into()))?;
+            slowest = slowest.max(ended.elapsed());
+        }
+        table::at_most(&format!("The active replica is {how}"), slowest.as_secs_f64(), target, " s");
+    }
     Ok(())
 }
