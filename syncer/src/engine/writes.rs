@@ -1,6 +1,9 @@
 //! Turns a step into requests.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::Ordering,
+    time::{Duration, Instant},
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
@@ -16,6 +19,8 @@ use crate::{
     resources::SERVICE_ACCOUNTS,
 };
 
+/// Less than a pod takes to be scheduled and have its volumes mounted.
+const PROMPT: Duration = Duration::from_millis(250);
 const READS_AT_ONCE: usize = 4;
 /// The pauses in which a cache may show what a live read has seen.
 const CATCH_UP_MILLIS: [u64; 7] = [2, 8, 30, 100, 300, 600, 0];
@@ -79,7 +84,12 @@ impl Pair {
                     Err(outcome) => Err(outcome),
                 }
             }
-            Action::IssueTokens(order) => self.issue(order, &step.why).await,
+            Action::IssueTokens(order) => {
+                let started = Instant::now();
+                let issued = self.issue(order, &step.why).await;
+                self.tokens_are_prompt.store(issued.is_ok() && started.elapsed() < PROMPT, Ordering::Relaxed);
+                issued
+            }
             Action::Refuse | Action::Hold | Action::Confirm(_) | Action::Wait(_) => Err(Outcome::Refused),
         };
         written.map_or_else(|outcome| outcome, Outcome::Written)

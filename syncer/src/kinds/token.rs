@@ -1,7 +1,6 @@
 //! A pod's service-account tokens: issued by the tenant, kept in one generated Secret in super.
 //!
 //! An item's name is `<pod>/<the pod's UID>`, so a recreated pod never meets its predecessor's tokens.
-//! The pod's copy is made meanwhile: a kubelet starts no container before it can mount the Secret.
 
 use std::collections::BTreeMap;
 
@@ -64,8 +63,18 @@ fn requests(pod: &Seen) -> BTreeMap<String, Value> {
     sources.filter_map(|source| source.get("serviceAccountToken")).map(request).collect()
 }
 
+/// The wait for a pod's tokens. With `may_follow`, none is needed for a Secret that is only missing.
+pub(super) fn wait_for(case: &Case<'_>, pod: &Seen, may_follow: bool) -> Option<Step> {
+    let item = Item { kind: Tokens.name(), key: item_key(case.namespace(), pod.key.name(), &pod.uid) };
+    let secret = case.view.object(Side::Super, &SECRETS, &Tokens.locate(Side::Super, &item.key, case.settings));
+    let is_usable = |secret: &Object| !secret.terminating && case.settings.owns(secret, case.namespace()).is_some();
+    let ready = secret.as_deref().map_or(may_follow, is_usable);
+    (!ready && !requests(pod).is_empty()).then(|| Step::wait(Some(item), "its service-account token"))
+}
+
 /// A token Secret as super's cache keeps it. Nothing reads the tokens, and they do not compress.
 pub(crate) fn without_tokens(secret: &Object) -> Option<Value> {
+    secret.summary.marks.as_ref()?.owner.as_ref()?;
     let mut json = secret.key.name().starts_with(TOKEN_PREFIX).then(|| secret.json().ok())??;
     visit(&mut json, "data.*", &mut |token| *token = if text(token).is_empty() { "" } else { "set" }.into());
     Some(json)
@@ -245,6 +254,35 @@ mod tests {
     }
 
     #[test]
+    fn a_pod_waits_for_its_tokens_unless_they_come_promptly_and_says_so_if_they_then_do_not() {
+        let pod = with(pod(), json!({"spec": {"containers": []}, "status": {"phase": "Pending"}}));
+        let (item, foreign) =
+            (Item::new("Pod", "shop", "web"), with(secret(600), json!({"metadata": {"annotations": null}})));
+        let world = |is_prompt: bool, secret: Option<&Value>| {
+            let mut world = world(Some(&pod));
+            world.put(Side::Super, &SERVICE_ACCOUNTS, &copy_of(&original("default", json!({}))));
+            world.put_both(&SECRETS, None, secret);
+            world.tokens_are_prompt = is_prompt;
+            world
+        };
+        for (is_prompt, secret, expected) in [
+            (false, None, "wait Token"),
+            (false, Some(&secret(600)), "create Super"),
+            (true, None, "create Super"),
+            (true, Some(&foreign), "wait Token"),
+        ] {
+            assert_eq!(outline(&world(is_prompt, secret).decide(&item)), expected, "{is_prompt} {secret:?}");
+        }
+        let copy =
+            with(world(true, None).created(&item), json!({"spec": {"nodeName": "n"}, "status": {"phase": "Pending"}}));
+        for (secret, expected) in [(None, "wait Token, wait Node"), (Some(&secret(600)), "wait Node")] {
+            let mut world = world(true, secret);
+            world.put(Side::Super, &PODS, &copy);
+            assert_eq!(outline(&world.decide(&item)), expected);
+        }
+    }
+
+    #[test]
     fn the_cache_keeps_no_token_and_decides_as_if_it_did() {
         let trimmed = |secret: &Value| without_tokens(&Object::parse(secret.to_string().as_bytes()).unwrap());
         let (key, whole) = (data_key(&json!({"expirationSeconds": 3607})), secret(600));
@@ -254,7 +292,9 @@ mod tests {
             world.put(Side::Super, &SECRETS, &kept);
             assert_eq!(outline(&world.decide(&item())), expected);
         }
-        assert_eq!(trimmed(&with(whole, json!({"metadata": {"name": "password"}}))), None);
+        for other in [json!({"name": "password"}), json!({"annotations": null})] {
+            assert_eq!(trimmed(&with(whole.clone(), json!({"metadata": other}))), None);
+        }
     }
 
     #[test]

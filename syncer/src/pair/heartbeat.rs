@@ -22,7 +22,8 @@ const PERIOD: Duration = Duration::from_secs(10);
 const LEASE_SECONDS: i32 = 40;
 /// Each request under way costs memory, so a few nodes take turns.
 const NODES_IN_TURN: usize = 16;
-const MOST_AT_ONCE: usize = 16;
+/// Never one alone, which a request that hangs would stop.
+const AT_ONCE: (usize, usize) = (4, 16);
 
 impl Pair {
     /// All nodes beat together: the tenant evicts from a node that is silent alone, but not when all are.
@@ -34,7 +35,7 @@ impl Pair {
             let next = tokio::time::Instant::now() + std::mem::replace(&mut pause, PERIOD);
             let mut nodes = self.cache(Side::Tenant, &NODES).map(|cache| cache.starting_with("")).unwrap_or_default();
             nodes.retain(|shown| node::is_virtual(shown, &self.settings));
-            let at_once = (nodes.len() / NODES_IN_TURN + 1).min(MOST_AT_ONCE);
+            let at_once = (nodes.len() / NODES_IN_TURN).clamp(AT_ONCE.0, AT_ONCE.1);
             let beats = nodes.into_iter().map(|node| {
                 let version = versions.get(&node.uid).copied();
                 async move {

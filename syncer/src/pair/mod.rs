@@ -16,7 +16,7 @@ use std::{
     convert::Infallible,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
@@ -58,6 +58,7 @@ pub struct Pair {
     pub(crate) queue: Arc<Queue>,
     pub(crate) notes: Notes,
     pub(crate) recent: Recent,
+    pub(crate) tokens_are_prompt: AtomicBool,
     pub(crate) sightings: Backlog,
     pub(crate) retired: CancellationToken,
     caches: Vec<Cache<Summary>>,
@@ -96,6 +97,7 @@ impl Pair {
             tenants: tenants.clone(),
             notes: Notes::default(),
             recent: Recent::default(),
+            tokens_are_prompt: false.into(),
             sightings: Backlog::default(),
             node_use: NodeUse::default(),
             suspicions: Suspicions::default(),
@@ -269,6 +271,10 @@ impl View for Pair {
 
     fn starting_with(&self, side: Side, resource: &Resource, prefix: &str) -> Vec<Arc<Object>> {
         self.cache(side, resource).map(|cache| cache.starting_with(prefix)).unwrap_or_default()
+    }
+
+    fn tokens_are_prompt(&self) -> bool {
+        self.tokens_are_prompt.load(Ordering::Relaxed)
     }
 
     fn is_refused(&self, item: &Item) -> bool {

@@ -48,6 +48,9 @@ pub(crate) trait View: Sync {
     /// Whether the tenant's namespace has copies of a kind that cannot be watched now, so that their uses are unknown.
     fn has_unseen_users(&self, namespace: &str) -> bool;
 
+    /// Whether the last tokens that were asked for came at once.
+    fn tokens_are_prompt(&self) -> bool;
+
     /// How many of the pair's pods on that side name the node, DaemonSets' aside.
     fn pods_on(&self, side: Side, node: &str) -> usize;
 }

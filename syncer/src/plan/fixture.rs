@@ -50,6 +50,7 @@ pub(crate) struct World {
     pub proof: Proof,
     pub refused: Vec<Item>,
     pub used: Vec<Item>,
+    pub tokens_are_prompt: bool,
 }
 
 impl World {
@@ -60,6 +61,7 @@ impl World {
             settings: settings(),
             proof: Proof::default(),
             refused: Vec::new(),
+            tokens_are_prompt: false,
             used: Vec::new(),
         };
         world.put(Side::Super, &NAMESPACES, &Self::namespace_copy());
@@ -125,6 +127,10 @@ impl View for World {
 
     fn has_unseen_users(&self, _: &str) -> bool {
         false
+    }
+
+    fn tokens_are_prompt(&self) -> bool {
+        self.tokens_are_prompt
     }
 
     fn is_refused(&self, item: &Item) -> bool {

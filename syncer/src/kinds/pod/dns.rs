@@ -8,15 +8,18 @@ use crate::{
     kinds::service,
     plan::{
         Case, Resolver, Side, Step,
-        json::{at, find, items, push, set, text},
+        json::{at, find, items, push, set, text, visit},
         marks,
     },
+    policy::quota::quantity,
     resources::SERVICES,
 };
 
 /// Tells `sublet dns` of a cluster domain that is not the usual one.
 const DOMAIN: &str = "tenancy.x-k8s.io/domain";
-const REPORTER: &str = "sublet-address";
+pub(super) const REPORTER: &str = "sublet-address";
+/// Enough to start a container without delay.
+const REPORTERS_SIZE: [(&str, &str); 2] = [("cpu", "100m"), ("memory", "64Mi")];
 const MAX_NAME_SERVERS: usize = 3;
 const MAX_SEARCHES: usize = 32;
 
@@ -68,9 +71,24 @@ fn address_reporter(spec: &Value, pause_image: Option<&str>) -> Option<Value> {
     Some(reporter)
 }
 
+/// An init container cannot be resized, so its size is the least that its pod can ever be resized to.
+fn shrunk(reporter: &Value) -> Option<Value> {
+    let mut small = reporter.clone();
+    for (name, most) in REPORTERS_SIZE {
+        visit(&mut small, &format!("resources.*.{name}"), &mut |amount| {
+            if quantity(text(amount)) > quantity(most) {
+                *amount = most.into();
+            }
+        });
+    }
+    (small != *reporter).then_some(small)
+}
+
 /// Does what a kubelet does for the policy `ClusterFirst`, with the pod's own `dnsConfig` on top.
-pub(super) fn configure(case: &Case<'_>, copy: &mut Value) -> Result<(), Step> {
-    let Some(resolver) = &case.settings.resolver else { return Ok(()) };
+///
+/// Returns a change to the copy that would be better, but that a LimitRange in super may refuse.
+pub(super) fn configure(case: &Case<'_>, copy: &mut Value) -> Result<Option<Value>, Step> {
+    let Some(resolver) = &case.settings.resolver else { return Ok(None) };
     let domain = &case.settings.cluster_domain;
     if domain != "cluster.local" {
         marks::annotate(copy, DOMAIN, domain.as_str());
@@ -79,13 +97,16 @@ pub(super) fn configure(case: &Case<'_>, copy: &mut Value) -> Result<(), Step> {
     match text(&spec["dnsPolicy"]) {
         "ClusterFirstWithHostNet" => {}
         "ClusterFirst" | "" if spec["hostNetwork"] != true => {}
-        _ => return Ok(()),
+        _ => return Ok(None),
     }
     let server = name_server(case, resolver)?;
+    let mut wish = None;
     if !matches!(resolver, Resolver::Own(_))
         && let Some(first) = address_reporter(spec, case.settings.pause_image.as_deref())
     {
-        let all = [&[first], items(&spec["initContainers"])].concat();
+        let all = |first| [&[first], items(&spec["initContainers"])].concat();
+        wish = shrunk(&first).map(|small| json!({"spec": {"initContainers": all(small)}}));
+        let all = all(first);
         set(spec, "initContainers", all);
     }
     set(spec, "dnsPolicy", "None");
@@ -101,5 +122,5 @@ pub(super) fn configure(case: &Case<'_>, copy: &mut Value) -> Result<(), Step> {
     if find(&config["options"], "name", &"ndots".into()).is_none() {
         push(at(config, &["options"]), json!({"name": "ndots", "value": "5"}));
     }
-    Ok(())
+    Ok(wish)
 }

@@ -13,7 +13,7 @@ mod update;
 use serde_json::{Value, json};
 use sublet_cluster::{Key, Resource, Verb};
 
-use super::{Kind, claim, network, node};
+use super::{Kind, claim, network, node, token};
 use crate::{
     permissions::Permission,
     plan::{
@@ -127,7 +127,9 @@ fn create(case: &Case<'_>, pod: &Seen) -> Result<Step, Step> {
     let claims = copy.mounts.iter().map(|mount| mounted(case, pod, mount)).collect::<Result<Vec<_>, _>>()?;
     let wait = lifecycle::namespace_wait(case)
         .or_else(|| copy.uses.iter().find_map(|used| used.kind.wait_for(case, &used.name, used.optional)))
-        .or_else(|| network::wait_for(case));
+        .or_else(|| network::wait_for(case))
+        // The Secret is then there before a kubelet looks for it.
+        .or_else(|| token::wait_for(case, pod, case.view.tokens_are_prompt()));
     wait.map_or(Ok(()), Err)?;
 
     let mut body = lifecycle::marked(case, pod, copy.metadata);
@@ -142,11 +144,12 @@ fn create(case: &Case<'_>, pod: &Seen) -> Result<Step, Step> {
         visit(&mut spec, list, &mut |container| links.give(case, container));
     }
     set(&mut body, "spec", spec);
-    dns::configure(case, &mut body)?;
+    let wish = dns::configure(case, &mut body)?;
     // A cache that is behind could show a pod that has run as new, or miss an edit made just before the pod.
     let reads = copy.uses.iter().filter_map(|used| used.kind.read_at_start(case, &used.name));
     let current = [Guard::at(Side::Tenant, &PODS, pod)].into_iter().chain(reads).chain(claims);
-    Ok(lifecycle::create(case, &PODS, pod, body).guarded(Guard::Current(current.collect())))
+    let step = lifecycle::create(case, &PODS, pod, body).guarded(Guard::Current(current.collect()));
+    Ok(wish.iter().fold(step, Step::wishing))
 }
 
 /// No pod starts against a claim's copy of another UID (rule 7).
@@ -207,7 +210,14 @@ fn downward(case: &Case<'_>, original: &Seen, copy: &Seen) -> Vec<Step> {
         let why = "the tenant's own scheduler chose a node, so the unscheduled copy is replaced";
         return vec![Step::delete(Side::Super, &PODS, copy, None, why).only_at(copy.version)];
     }
-    update::steps(case, original, copy)
+    update::steps(case, original, copy).into_iter().chain(late_tokens(case, original, copy)).collect()
+}
+
+/// A copy that went ahead of its tokens cannot start, and its kubelet does not know why.
+fn late_tokens(case: &Case<'_>, original: &Seen, copy: &Seen) -> Option<Step> {
+    let is_starting = node_of(&copy.json).is_some() && copy.json["status"]["phase"] == "Pending";
+    let wait = is_starting.then(|| token::wait_for(case, original, false))??;
+    names(copy, "Secret", &token::secret_name(&original.uid)).then_some(Step { part: 1, ..wait })
 }
 
 fn upward(case: &Case<'_>, original: &Seen, copy: &Seen) -> Option<Step> {

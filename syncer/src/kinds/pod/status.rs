@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{is_finished, is_started, node_of};
+use super::{dns::REPORTER, is_finished, is_started, node_of};
 use crate::plan::{
     Case, Seen,
     json::{diff, entries, find, items, retain, set, take, text, visit},
@@ -102,6 +102,7 @@ pub(super) fn patch(case: &Case<'_>, original: &Seen, copy: &Seen) -> Option<Val
     for (statuses, containers) in CONTAINER_STATUSES {
         set(&mut wanted, statuses, own_containers(&theirs[statuses], &original.json["spec"][containers]));
     }
+    show_reporters_trouble(&mut wanted, theirs, &original.json);
     for path in ["message", "conditions.*.message", "*.*.state.waiting.message", "*.*.*.terminated.message"] {
         visit(&mut wanted, path, &mut |message| *message = case.settings.translate(text(message), copy).into());
     }
@@ -122,6 +123,19 @@ pub(super) fn patch(case: &Case<'_>, original: &Seen, copy: &Seen) -> Option<Val
     let changes = diff(have, &wanted)?;
     drop_unstored(&mut wanted, have);
     diff(have, &wanted).map(|_| Value::from_iter([("status", changes)]))
+}
+
+/// The containers that wait behind Sublet's own init container say why that cannot start.
+fn show_reporters_trouble(wanted: &mut Value, theirs: &Value, original: &Value) {
+    let name = REPORTER.into();
+    let reporter = find(&theirs["initContainerStatuses"], "name", &name)
+        .filter(|_| find(&original["spec"]["initContainers"], "name", &name).is_none());
+    let Some(trouble) = reporter.and_then(|reporter| reporter["state"].get("waiting")) else { return };
+    visit(wanted, "*.*.state.waiting", &mut |waiting| {
+        if waiting["reason"] == "PodInitializing" {
+            waiting.clone_from(trouble);
+        }
+    });
 }
 
 /// Leaves out the containers and mounts that super's admission added.

@@ -238,3 +238,25 @@ fn only_a_pod_whose_address_would_be_reported_late_gets_an_init_container() {
         assert_eq!(first.join(" "), expected, "{spec}");
     }
 }
+
+#[test]
+fn sublets_init_container_neither_holds_a_pods_size_nor_hides_why_it_cannot_start() {
+    let size = json!({"requests": {"cpu": "2", "memory": "32Mi"}, "limits": {"cpu": "2"}});
+    let containers = ["a", "b"].map(|name| json!({"name": name, "image": "app:1", "resources": size}));
+    let original = pod(json!({"containers": containers}));
+    let mut world = world(Some(&original), None);
+    world.settings.resolver = Some(crate::plan::Resolver::Address([10, 96, 0, 53].into()));
+    world.settings.pause_image = Some("pause".into());
+    let copy = world.created(&item());
+    let small = json!({"requests": {"cpu": "100m", "memory": "32Mi"}, "limits": {"cpu": "100m"}});
+    assert_eq!(copy["spec"]["initContainers"][0]["resources"], small);
+
+    let waiting = |name: &str, reason: &str| json!({"name": name, "state": {"waiting": {"reason": reason}}});
+    let status = json!({
+        "phase": "Pending", "initContainerStatuses": [waiting("sublet-address", "ErrImagePull")],
+        "containerStatuses": [waiting("a", "PodInitializing")],
+    });
+    world.put(Side::Super, &PODS, &with(copy, json!({"status": status})));
+    let decision = world.decide(&item());
+    assert_eq!(body(&decision, 0)["status"], json!({"containerStatuses": [waiting("a", "ErrImagePull")]}));
+}
