@@ -70,12 +70,19 @@ const PACKAGES: &[Package] = &[
     },
 ];
 
-/// The oldest control plane that Sublet supports.
-const OLDEST: Package = Package {
-    file: "kubernetes-server-1.29.4-hca7a7c1_0.conda",
-    sha256: "5faca8d0481bde579f00d1fda0b4a97e0b33f36526a9ea1188a75a0fbfe381d3",
-    programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
-};
+/// The oldest version that Sublet supports. A kubelet may not be newer than its API server.
+const OLDEST: &[Package] = &[
+    Package {
+        file: "kubernetes-server-1.29.4-hca7a7c1_0.conda",
+        sha256: "5faca8d0481bde579f00d1fda0b4a97e0b33f36526a9ea1188a75a0fbfe381d3",
+        programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+    },
+    Package {
+        file: "kubernetes-node-1.29.4-hca7a7c1_0.conda",
+        sha256: "1b2c35e8f021cb8aa0f98c54456645bb42dd646ad32a060bf58ab0fb7942db6b",
+        programs: &["kubelet", "kube-proxy"],
+    },
+];
 
 /// Whether `side`, which is `tenant` or `super`, runs the oldest version.
 pub fn is_oldest(side: &str) -> bool {
@@ -84,7 +91,10 @@ pub fn is_oldest(side: &str) -> bool {
 
 /// Like [`program`], in the version that `side` runs.
 pub(crate) fn program_of(side: &str, name: &str) -> Result<PathBuf> {
-    if is_oldest(side) && OLDEST.programs.contains(&name) { Ok(installed(&OLDEST)?.join(name)) } else { program(name) }
+    match OLDEST.iter().find(|package| is_oldest(side) && package.programs.contains(&name)) {
+        Some(package) => Ok(installed(package)?.join(name)),
+        None => program(name),
+    }
 }
 
 pub(crate) fn cache() -> Result<PathBuf> {

@@ -15,7 +15,7 @@ use super::ADDRESS;
 use crate::{
     Sandbox,
     command::{installed, output_of, search_path},
-    program,
+    programs::program_of,
 };
 
 const SCRIPT: &str = include_str!("enclose.sh");
@@ -84,7 +84,7 @@ impl Enclosure {
             apt(&install).with_context(|| updated.map_or_else(|error| error.to_string(), |_| "apt-get".into()))?;
         }
         for name in ["etcd", "kube-apiserver", "kubectl", "kubelet", "coredns", "helm"] {
-            program(name)?;
+            program_of("super", name).and(program_of("tenant", name))?;
         }
         Ok(Self { sandbox: Sandbox::new()? })
     }

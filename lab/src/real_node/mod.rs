@@ -25,7 +25,7 @@ pub use self::enclosure::Enclosure;
 use crate::{
     Api, Image, Plane, Sandbox,
     command::{installed, output_of},
-    program,
+    programs::program_of,
     sandbox::Process,
     wait_for,
 };
@@ -126,7 +126,7 @@ impl RealNode {
         // A container that is about to start counts as dead, and could cost the one before it its log.
         let keep = "--maximum-dead-containers-per-container=2";
         let flags = ["--config=kubelet.json", &kubeconfig, "--node-ip", ADDRESS, "--hostname-override", NAME, keep];
-        self.run("kubelet", &program("kubelet")?, &flags)?;
+        self.run("kubelet", &program_of("super", "kubelet")?, &flags)?;
         self.wait("the node to register", || super_.api.get(&format!("/nodes/{NAME}")).map(drop))
     }
 
@@ -139,7 +139,7 @@ impl RealNode {
             "clientConnection": {"kubeconfig": super_.admin_kubeconfig()},
         });
         self.sandbox.write("kube-proxy.json", config.to_string())?;
-        self.run("kube-proxy", &program("kube-proxy")?, &["--config=kube-proxy.json"])
+        self.run("kube-proxy", &program_of("super", "kube-proxy")?, &["--config=kube-proxy.json"])
     }
 
     fn run(&self, name: &str, program: &Path, args: &[&str]) -> Result<()> {
