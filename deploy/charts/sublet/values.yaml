@@ -7,6 +7,7 @@ imagePullSecrets: []
 
 # One is active and the others stand by, unless `config.shards` is above 1.
 replicas: 2
+# For 100 tenants with 10,000 pods. See docs/performance.md.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
 

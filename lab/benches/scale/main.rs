@@ -57,7 +57,7 @@ struct Options {
     #[arg(long)]
     no_heartbeats: bool,
     /// The fleets of `sizes`, in tenants. Each has 100 pods.
-    #[arg(long, value_delimiter = ',', default_value = "10,100,300,1000")]
+    #[arg(long, value_delimiter = ',', default_value = "10,100,1000")]
     tenants: Vec<usize>,
     /// How long `churn` lasts.
     #[arg(long, default_value_t = 30)]
