@@ -217,7 +217,7 @@ fn downward(case: &Case<'_>, original: &Seen, copy: &Seen) -> Vec<Step> {
 fn late_tokens(case: &Case<'_>, original: &Seen, copy: &Seen) -> Option<Step> {
     let is_starting = node_of(&copy.json).is_some() && copy.json["status"]["phase"] == "Pending";
     let wait = is_starting.then(|| token::wait_for(case, original, false))??;
-    names(copy, "Secret", &token::secret_name(&original.uid)).then_some(Step { part: 1, ..wait })
+    names(copy, "Secret", &token::secret_name(&original.uid)).then_some(Step { part: usize::MAX, ..wait })
 }
 
 fn upward(case: &Case<'_>, original: &Seen, copy: &Seen) -> Option<Step> {
