@@ -56,11 +56,13 @@ impl Default for Backlog {
 
 impl Pair {
     pub(crate) fn sighted(&self, mut sighting: Sighting) {
+        if self.settings.paused || self.settings.kinds.disabled.contains("Event") {
+            return;
+        }
         if self.sightings.sender.capacity() < BACKLOG - KEPT_UNPACKED {
             sighting.event = sighting.event.packed();
         }
-        let is_wanted = !self.settings.paused && !self.settings.kinds.disabled.contains("Event");
-        if is_wanted && self.sightings.sender.try_send(sighting).is_err() {
+        if self.sightings.sender.try_send(sighting).is_err() {
             self.count_event(SyncResult::Dropped);
         }
     }
