@@ -1,7 +1,6 @@
 use std::{
     io::{Stdout, Write, stdout},
     process::ExitCode,
-    sync::Arc,
 };
 
 use anyhow::{Context, Result};
@@ -9,64 +8,46 @@ use clap::CommandFactory;
 use serde::Serialize;
 use serde_json::json;
 use sublet_config::Config;
-use sublet_fleet::{Fleet, Replica, Status, configured_pair};
+use sublet_fleet::{Status, configured_pair};
 use sublet_gateway::Endpoint;
 use sublet_syncer::{Keep, Mode, PatrolResult};
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
 
 use crate::{
     cli::{Cli, Command, ConfigFile, Format, Output, bad_usage},
     dns,
     progress::with_progress,
-    recovery, report, routes,
+    recovery, report, run, threads,
 };
 
-/// The work is mostly waiting. Each more thread costs memory, and the CPU of waking it.
-const MAX_THREADS: usize = 4;
-const PAIRS_A_THREAD: usize = 250;
-
-fn threads_for(config: &Config) -> usize {
-    let needed = config.pairs.len() / PAIRS_A_THREAD + 1;
-    if config.discovery.is_empty() { needed.min(MAX_THREADS) } else { MAX_THREADS }
+pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
+    let succeeded = match command {
+        Command::Run { file, identity, advertise, threads } => {
+            run::run(Config::load(&file.config)?, threads, identity, advertise).map(|()| true)
+        }
+        Command::Status { server, output } => block_on(status(&server, output)),
+        Command::Explain { pair, object, namespace, file, output } => {
+            block_on(async { explain(&load(&file).await?, &pair, &object, &namespace, output).await })
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "sublet", &mut script);
+            Ok(stdout().write_all(&script).is_ok())
+        }
+        Command::Dns(args) => block_on(dns::serve(args)),
+        Command::Check { file, offline, output } => block_on(check(&Config::load(&file.config)?, offline, output)),
+        Command::Patrol { file, dry_run, output } => {
+            block_on(async { patrol(&load(&file).await?, dry_run, output).await })
+        }
+        Command::Adopt { scope, volume } => block_on(recovery::adopt(&scope, volume)),
+        Command::Purge { scope, keep_copies: true, .. } => block_on(recovery::purge(&scope, Keep::Copies)),
+        Command::Purge { scope, keep_volumes: true, .. } => block_on(recovery::purge(&scope, Keep::Volumes)),
+        Command::Purge { scope, .. } => block_on(recovery::purge(&scope, Keep::Nothing)),
+    };
+    Ok(if succeeded? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = match &command {
-        Command::Run { threads: Some(chosen), .. } => usize::from(*chosen),
-        Command::Run { file, .. } => threads_for(&Config::load(&file.config)?).min(cores),
-        _ => MAX_THREADS.min(cores),
-    };
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-    let succeeded = runtime.block_on(async {
-        match command {
-            Command::Run { file, identity, advertise, .. } => {
-                run(Config::load(&file.config)?, identity, advertise).await
-            }
-            Command::Status { server, output } => status(&server, output).await,
-            Command::Explain { pair, object, namespace, file, output } => {
-                explain(&load(&file).await?, &pair, &object, &namespace, output).await
-            }
-            Command::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "sublet", &mut script);
-                Ok(stdout().write_all(&script).is_ok())
-            }
-            Command::Dns(args) => dns::serve(args).await,
-            Command::Check { file, offline, output } => check(&Config::load(&file.config)?, offline, output).await,
-            Command::Patrol { file, dry_run, output } => patrol(&load(&file).await?, dry_run, output).await,
-            Command::Adopt { scope, volume } => recovery::adopt(&scope, volume).await,
-            Command::Purge { scope, keep_copies: true, .. } => recovery::purge(&scope, Keep::Copies).await,
-            Command::Purge { scope, keep_volumes: true, .. } => recovery::purge(&scope, Keep::Volumes).await,
-            Command::Purge { scope, .. } => recovery::purge(&scope, Keep::Nothing).await,
-        }
-    });
-    // A name lookup or a credential program that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    Ok(if succeeded? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+fn block_on(command: impl Future<Output = Result<bool>>) -> Result<bool> {
+    threads::with_runtime(threads::most(), |runtime| runtime.block_on(command))
 }
 
 /// The config, with the pairs that its Secrets describe now.
@@ -84,33 +65,6 @@ fn print(output: Output, json: &impl Serialize, text: impl FnOnce(&mut Stdout) -
         Format::Json => writeln!(stdout(), "{}", serde_json::to_string_pretty(json)?)?,
     }
     Ok(())
-}
-
-async fn run(config: Config, identity: Option<String>, advertise: Option<String>) -> Result<bool> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let listener =
-        TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
-    let listen = listener.local_addr()?;
-    let identity = identity.unwrap_or_else(|| format!("sublet-{:012x}", fastrand::u64(..) >> 16));
-    let address = advertise.or_else(|| (!listen.ip().is_unspecified()).then(|| listen.to_string()));
-    let (gateway, pairs) = (config.gateway.clone(), config.pairs.len());
-    let fleet = Arc::new(Fleet::new(config, Replica { identity: identity.clone(), address }));
-    if let Some(gateway) = gateway {
-        let (endpoint, fleet) = (Endpoint::bind(&gateway, fleet.counters()).await?, fleet.clone());
-        tokio::spawn(endpoint.clone().serve());
-        tokio::spawn(async move { fleet.follow(|config| endpoint.set_pairs(&config.supers, &config.pairs)).await });
-    }
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), %listen, replica = identity, pairs, "started");
-    tokio::spawn(axum::serve(listener, routes::router(fleet.clone())).into_future());
-    let stop = async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    };
-    fleet.run(stop).await;
-    tracing::info!("stopped");
-    Ok(true)
 }
 
 async fn status(server: &str, output: Output) -> Result<bool> {

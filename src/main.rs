@@ -8,6 +8,8 @@ mod progress;
 mod recovery;
 mod report;
 mod routes;
+mod run;
+mod threads;
 
 use std::process::ExitCode;
 

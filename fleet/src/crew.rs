@@ -6,8 +6,9 @@ use futures::future::join_all;
 use sublet_config::Super;
 use sublet_patroller::{patrol_every, report_unpaired};
 use sublet_syncer::{Group, Host, Metrics, MetricsApi, Mode, Pair, Tenants, Tenure};
+use tokio::runtime::Handle;
 
-use crate::tasks::Tasks;
+use crate::{Fleet, tasks::Tasks};
 
 /// A pair that should run here, and this replica's right to write for it.
 pub(crate) type Duty<'a> = (&'a sublet_config::Pair, &'a Arc<Tenure>);
@@ -28,19 +29,16 @@ pub(crate) struct Crew {
     period: Duration,
     metrics: Arc<Metrics>,
     tenants: Arc<Tenants>,
+    runtime: Handle,
 }
 
 impl Crew {
-    pub(crate) fn new(
-        super_: &Super,
-        duties: &[Duty<'_>],
-        period: Duration,
-        metrics: &Arc<Metrics>,
-        tenants: &Arc<Tenants>,
-    ) -> Self {
+    pub(crate) fn new(fleet: &Fleet, super_: &Super, duties: &[Duty<'_>], period: Duration) -> Self {
         let host = Host::new(super_, &duties.iter().map(|(pair, _)| *pair).collect::<Vec<_>>(), Mode::Write);
-        let (metrics_api, metrics, tenants) = (MetricsApi::new(&host, period), metrics.clone(), tenants.clone());
-        Self { host, metrics_api, running: HashMap::new(), tasks: None, period, metrics, tenants }
+        let (metrics_api, metrics, tenants) =
+            (MetricsApi::new(&host, period), fleet.metrics.clone(), fleet.tenants.clone());
+        let runtime = fleet.syncs_on.clone().unwrap_or_else(Handle::current);
+        Self { host, metrics_api, running: HashMap::new(), tasks: None, period, metrics, tenants, runtime }
     }
 
     pub(crate) fn suits(&self, duties: &[Duty<'_>], period: Duration) -> bool {
@@ -61,6 +59,7 @@ impl Crew {
         };
         let ended: HashMap<_, _> = self.running.extract_if(|_, running| !goes_on(running)).collect();
         self.end(ended, |name| wanted.contains_key(name)).await;
+        let _spawning_there = self.runtime.enter();
         for (config, tenure) in duties {
             if !self.running.contains_key(&config.name) {
                 self.running.insert(config.name.clone(), self.start(config, tenure));

@@ -27,7 +27,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use sublet_config::Config;
 use sublet_syncer::{Metrics, Tenants};
-use tokio::sync::watch;
+use tokio::{runtime::Handle, sync::watch};
 use tokio_util::sync::CancellationToken;
 
 use self::post::Post;
@@ -65,6 +65,7 @@ pub struct Fleet {
     posts: Mutex<HashMap<String, Post>>,
     metrics: Arc<Metrics>,
     tenants: Arc<Tenants>,
+    syncs_on: Option<Handle>,
 }
 
 impl Fleet {
@@ -78,7 +79,14 @@ impl Fleet {
             config_error: None,
             problems: Vec::new(),
         };
-        Self { replica, wanted: watch::Sender::new(wanted), posts: Mutex::default(), metrics, tenants: Arc::default() }
+        let (wanted, posts, tenants) = (watch::Sender::new(wanted), Mutex::default(), Arc::default());
+        Self { replica, wanted, posts, metrics, tenants, syncs_on: None }
+    }
+
+    /// Has the pairs run on `runtime`, so that no backlog of theirs delays the Leases, which [`Self::run`] renews.
+    #[must_use]
+    pub fn syncing_on(self, runtime: Handle) -> Self {
+        Self { syncs_on: Some(runtime), ..self }
     }
 
     fn wanted(&self) -> Wanted {

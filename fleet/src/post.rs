@@ -101,8 +101,7 @@ impl Fleet {
             old.stop().await;
         }
         if is_active {
-            let crew = crew
-                .get_or_insert_with(|| Crew::new(super_, &duties, config.patrol_period, &self.metrics, &self.tenants));
+            let crew = crew.get_or_insert_with(|| Crew::new(self, super_, &duties, config.patrol_period));
             crew.assign(&duties, wanted.is_complete.then(|| served().map(|pair| pair.key.to_string()).collect())).await;
         }
     }

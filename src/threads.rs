@@ -1,0 +1,31 @@
+//! How many threads a command gets.
+
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use sublet_config::Config;
+use tokio::runtime::{Builder, Runtime};
+
+/// The work is mostly waiting. Each more thread costs memory, and the CPU of waking it.
+const MOST: usize = 4;
+const PAIRS_EACH: usize = 250;
+
+pub(crate) fn most() -> usize {
+    MOST.min(std::thread::available_parallelism().map_or(1, NonZeroUsize::get))
+}
+
+pub(crate) fn for_syncing(config: &Config) -> usize {
+    if config.discovery.is_empty() { most().min(config.pairs.len() / PAIRS_EACH + 1) } else { most() }
+}
+
+/// Runs `work` with a runtime of so many threads; with none, it runs on the caller's.
+pub(crate) fn with_runtime<T>(threads: usize, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
+    let runtime = match threads {
+        0 => Builder::new_current_thread().enable_all().build()?,
+        _ => Builder::new_multi_thread().worker_threads(threads).enable_all().build()?,
+    };
+    let result = work(&runtime);
+    // A name lookup or a credential program that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
