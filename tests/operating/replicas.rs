@@ -1,6 +1,9 @@
 //! Several replicas of one config.
 
-use std::num::NonZeroU32;
+use std::{
+    num::NonZeroU32,
+    time::{Duration, Instant},
+};
 
 use sublet_lab::{Proxy, Sublet};
 
@@ -69,8 +72,11 @@ fn shards_are_shared_out_and_a_replica_watches_only_its_own_pairs() {
     rig.config["pairs"] = json!([
         {"name": "a", "key": keys[0], "tenant": {"kubeconfig": "tenant.kubeconfig"}}, {"name": "b", "key": keys[1], "tenant": {"kubeconfig": "other"}},
     ]);
+    let launched = Instant::now();
     rig.launch(&[]);
     eventually("one replica with both", || same(&rig.sublet().metric("sublet_pair_state", &["state=syncing"])?, &2));
+    let first_watch = rig.to_super.log().into_iter().find(|exchange| exchange.request.is_watch()).unwrap();
+    assert!(first_watch.at >= launched + Duration::from_millis(1500), "it leaves other replicas time to start");
 
     let proxy = Proxy::before(&rig.super_.plane).unwrap();
     rig.sandbox.write("second-super", rig.super_.plane.sublet_kubeconfig(&proxy.url())).unwrap();

@@ -32,6 +32,8 @@ const WRITES_STOP_AFTER: Duration = Duration::from_secs(12);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 const REQUEST_DEADLINE: Duration = Duration::from_secs(5);
 const NEGLECTED_AFTER: Duration = Duration::from_secs(5);
+/// Replicas that start together meet in this time. Otherwise the first would list every shard, and keep that memory.
+const GATHER_FOR: Duration = Duration::from_millis(1500);
 /// Enough to renew every shard at once. They have a client of their own, so that no backlog of syncing delays them.
 const QPS: NonZeroU32 = NonZeroU32::new(200).unwrap();
 
@@ -167,6 +169,9 @@ impl Leases {
         let is_member = |name: &str| name.starts_with(&self.member_prefix());
         // A replica with another number of shards has any of the pairs.
         if live().any(|(name, holder)| !is_member(name) && !names.contains(name) && holder != self.me.identity) {
+            return plan::Moves::default();
+        }
+        if names.len() > 1 && self.started.elapsed() < GATHER_FOR && live().all(|(name, _)| is_member(name)) {
             return plan::Moves::default();
         }
         let shard = |(name, tenure): (&String, &Option<_>)| match self.known.get(name) {
