@@ -1,13 +1,14 @@
 use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
 
 use parking_lot::{Mutex, RwLock};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
 use crate::{Error, Printable};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+const USUAL_PATH_BYTES: usize = 160;
 
-pub(crate) fn escape(text: &str) -> impl fmt::Display {
+pub(crate) fn escape(text: &str) -> PercentEncode<'_> {
     utf8_percent_encode(text, ESCAPED)
 }
 
@@ -105,19 +106,28 @@ impl Resource {
 
     /// An empty `namespace` means all of them, or none.
     pub(crate) fn collection_path(&self, namespace: &str) -> Result<String, Error> {
-        let root = if self.group.is_empty() { "api" } else { "apis" };
-        let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", segment(namespace)?) };
-        let plural = self.served().map_or_else(|| self.plural.clone(), |served| served.plural.into());
-        Ok(format!("/{root}/{}{scope}/{plural}", self.api_version()))
+        let served = self.served();
+        let [version, plural]: [&str; 2] =
+            served.as_ref().map_or([&self.version, &self.plural], |served| [&served.version, &served.plural]);
+        let mut path = String::with_capacity(USUAL_PATH_BYTES);
+        path.extend([if self.group.is_empty() { "/api" } else { "/apis/" }, &self.group, "/", version]);
+        if !namespace.is_empty() {
+            path.push_str("/namespaces/");
+            path.extend(segment(namespace)?);
+        }
+        path.extend(["/", plural]);
+        Ok(path)
     }
 
     pub(crate) fn object_path(&self, key: &Key) -> Result<String, Error> {
-        Ok(format!("{}/{}", self.collection_path(key.namespace())?, segment(key.name())?))
+        let mut path = self.collection_path(key.namespace())? + "/";
+        path.extend(segment(key.name())?);
+        Ok(path)
     }
 }
 
 /// A name can come from a tenant, and must never lead to another path.
-fn segment(name: &str) -> Result<impl fmt::Display, Error> {
+fn segment(name: &str) -> Result<PercentEncode<'_>, Error> {
     if matches!(name, "" | "." | "..") || name.contains('/') { Err(Error::BadName) } else { Ok(escape(name)) }
 }
 

@@ -10,18 +10,16 @@ use std::{
     time::Duration,
 };
 
-use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{
+    io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt},
     sync::{Notify, watch},
     time::{Instant, sleep, sleep_until, timeout},
 };
-use tokio_util::{
-    codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead},
-    io::StreamReader,
-};
+use tokio_util::io::StreamReader;
 
 use crate::{
     Class, Client, Error, Object, Resource, Selector, Served, Summarize, backoff,
@@ -31,7 +29,7 @@ use crate::{
 };
 
 /// A request may have 3 MiB, and the server writes `<` as six bytes. No object that it accepts may stop a watch.
-const MAX_EVENT_MIB: usize = 32;
+const MAX_EVENT_MIB: u64 = 32;
 const WATCH_SECONDS: std::ops::Range<u64> = 240..360;
 /// How long a server may overrun the end of a watch.
 const OVERRUN: Duration = Duration::from_secs(5);
@@ -249,19 +247,14 @@ impl Watch {
         object.inspect_err(|error| tracing::warn!(kind = %self.resource.kind, %error, "skipped an object")).ok()
     }
 
-    async fn open(&self, from: u64, seconds: u64) -> Result<impl Stream<Item = Result<bytes::Bytes, Error>>, Error> {
+    async fn open(&self, from: u64, seconds: u64) -> Result<impl Stream<Item = Result<Vec<u8>, Error>>, Error> {
         let query = format!("watch=true&allowWatchBookmarks=true&resourceVersion={from}&timeoutSeconds={seconds}");
         self.client.turn().await;
         let path = self.selector.lock().path(&self.resource, &query)?;
         let (body, lane) = self.client.open(&Call::get(path)).await?;
         let reader = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
-        let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_EVENT_MIB << 20);
-        Ok(FramedRead::with_capacity(reader, codec, 1024).map_err(move |error| {
-            let _held_while_streaming = &lane;
-            match error {
-                AnyDelimiterCodecError::Io(error) => Error::transport(&error),
-                AnyDelimiterCodecError::MaxChunkLengthExceeded => Error::TooLarge(format!("{MAX_EVENT_MIB} MiB")),
-            }
+        Ok(stream::try_unfold((reader, lane), |(mut reader, lane)| async move {
+            Ok(next_line(&mut reader).await?.map(|line| (line, (reader, lane))))
         }))
     }
 
@@ -280,17 +273,13 @@ impl Watch {
     }
 
     async fn misses_changes_since(&self, from: u64) -> Result<bool, Error> {
-        let mut lines = Box::pin(within(OPEN_DEADLINE, self.open(from, 1)).await?);
-        let first_change = async {
-            while let Some(Ok(line)) = lines.next().await {
-                if !parse(&line).is_ok_and(|event| event.what == "BOOKMARK") {
-                    return true;
-                }
-            }
-            false
+        let has_changes = match within(OPEN_DEADLINE, self.open(from, 1)).await {
+            // A probe that never ends has stalled, as this watch may have.
+            Ok(lines) => timeout(OVERRUN, shows_change(lines)).await.unwrap_or(true),
+            Err(error) if error.class() == Class::Expired => true,
+            Err(error) => return Err(error),
         };
-        // A probe that never ends has stalled, as this watch may have.
-        if timeout(OVERRUN, first_change).await == Ok(false) {
+        if !has_changes {
             return Ok(false);
         }
         if self.version() == from {
@@ -306,6 +295,25 @@ impl Watch {
             self.health_changed.send_replace(());
         }
     }
+}
+
+async fn next_line(reader: impl AsyncBufRead + Unpin) -> Result<Option<Vec<u8>>, Error> {
+    let (mut line, mut reader) = (Vec::new(), reader.take(MAX_EVENT_MIB << 20));
+    reader.read_until(b'\n', &mut line).await.map_err(|error| Error::transport(&error))?;
+    if reader.limit() == 0 {
+        return Err(Error::TooLarge(format!("{MAX_EVENT_MIB} MiB")));
+    }
+    Ok((!line.is_empty()).then_some(line))
+}
+
+async fn shows_change(lines: impl Stream<Item = Result<Vec<u8>, Error>>) -> bool {
+    let mut lines = Box::pin(lines);
+    while let Some(Ok(line)) = lines.next().await {
+        if !parse(&line).is_ok_and(|event| event.what == "BOOKMARK") {
+            return true;
+        }
+    }
+    false
 }
 
 fn parse(line: &[u8]) -> Result<Event<'_>, Error> {

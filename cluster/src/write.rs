@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::{Client, Error, Key, Resource, client::Call};
 
+const USUAL_BODY_BYTES: usize = 1024;
+
 #[derive(Clone, PartialEq)]
 pub struct Write {
     pub resource: Resource,
@@ -56,7 +58,8 @@ impl Serialize for Completed<'_> {
 }
 
 fn json_of(body: &impl Serialize) -> Result<Bytes, Error> {
-    serde_json::to_vec(body).map(Into::into).map_err(Error::Decode)
+    let mut json = Vec::with_capacity(USUAL_BODY_BYTES);
+    serde_json::to_writer(&mut json, body).map(|()| json.into()).map_err(Error::Decode)
 }
 
 impl Write {
@@ -71,14 +74,14 @@ impl Write {
             Verb::Patch { subresource, version, patch } => {
                 let in_metadata = &[("resourceVersion", &*version.to_string())];
                 let body = json_of(&Completed { object: patch, added: &[], in_metadata })?;
-                (Method::PATCH, subresource.map_or_else(|| path.clone(), |sub| format!("{path}/{sub}")), body)
+                (Method::PATCH, subresource.iter().fold(path, |path, sub| path + "/" + sub), body)
             }
             Verb::Delete { uid, version, grace_seconds } => {
                 let preconditions = json!({"uid": uid, "resourceVersion": version.map(|v| v.to_string())});
                 let options = json!({"preconditions": preconditions, "gracePeriodSeconds": grace_seconds});
                 (Method::DELETE, path, json_of(&options)?)
             }
-            Verb::Post { subresource, body } => (Method::POST, format!("{path}/{subresource}"), json_of(body)?),
+            Verb::Post { subresource, body } => (Method::POST, path + "/" + subresource, json_of(body)?),
         })
     }
 }
