@@ -1,5 +1,7 @@
 //! Objects arrive in any order.
 
+use std::time::Duration;
+
 use crate::harness::*;
 
 fn reader(name: &str) -> Value {
@@ -64,4 +66,35 @@ fn a_pod_that_closely_follows_an_edit_never_starts_with_the_old_value() {
     space.create("pods", pod("web", json!({"volumes": [{"name": "v", "configMap": {"name": "settings"}}]})));
     space.copy("pods/web");
     assert_eq!(space.copy("configmaps/settings")["data"]["key"], "new");
+}
+
+#[test]
+fn each_pod_of_a_burst_is_bound_once() {
+    const PODS: usize = 60;
+    let rig = Rig::start(Setup::default());
+    let space = rig.space();
+    space.run(pod("first", json!({})));
+    rig.forget_requests();
+    std::thread::scope(|scope| {
+        for number in 0..PODS {
+            let space = &space;
+            scope.spawn(move || space.create("pods", pod(&format!("web-{number}"), json!({}))));
+        }
+    });
+    (0..PODS).for_each(|number| drop(eventually("the pods", || space.is_ready(&format!("web-{number}")))));
+    settles("one binding each", || same(&rig.writes("/binding").len(), &PODS));
+}
+
+#[test]
+fn pods_wait_for_their_tokens_while_a_request_for_one_hangs() {
+    let rig = Rig::start(Setup::default());
+    let space = rig.space();
+    // One of them surely finds tokens prompt.
+    (0..5).for_each(|number| drop(space.run(pod(&format!("warm-{number}"), json!({})))));
+    rig.to_tenant.inject(|request| request.path.ends_with("/token").then_some(Fault::Hang(Duration::from_secs(20))));
+    space.create("pods", pod("first", json!({})));
+    settles("the request to hang", || (rig.to_tenant.faults() > 0).then_some(()).context("not yet"));
+    space.create("pods", pod("second", json!({})));
+    settles("no copy without a token", || gone(&space.super_, &space.down("pods/second")));
+    rig.to_tenant.heal();
 }

@@ -89,6 +89,31 @@ fn a_lost_copy_is_made_again_only_if_the_pod_never_started() {
 }
 
 #[test]
+fn a_pod_that_ran_is_not_made_again_from_a_cache_that_shows_it_as_new() {
+    let mut rig = Rig::new(Setup::default());
+    let space = rig.space_named("stale");
+    let original = space.create("pods", pod("web", json!({})));
+    rig.run();
+    eventually("the pod", || space.is_ready("web"));
+    rig.stop();
+    release(&space, "pods/web");
+    rig.to_tenant.inject(|request| {
+        let fault = if request.is_watch() { Fault::Stall } else { Fault::StaleList };
+        request.path.starts_with("/api/v1/pods?").then_some(fault)
+    });
+    rig.forget_requests();
+    rig.run();
+    eventually("a look at the pod", || {
+        rig.requests().into_iter().find(|exchange| exchange.request.mentions("pods/web")).context("none")
+    });
+    settles("no second copy", || gone(&space.super_, &space.down("pods/web")));
+    rig.to_tenant.heal();
+    rig.to_tenant.cut_watches("");
+    settles("the original to end", || gone(&space.tenant, &space.up("pods/web")));
+    assert_eq!(SUPER.nodes.starts(uid(&original)), 1);
+}
+
+#[test]
 fn a_finished_job_pod_whose_copy_is_cleaned_away_stays_finished() {
     let space = space();
     let template =

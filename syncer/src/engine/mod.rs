@@ -1,6 +1,7 @@
 //! Carries decisions out: the fair queue, the workers, and what is remembered between their passes.
 
 pub(crate) mod events;
+pub(crate) mod freshness;
 pub(crate) mod mirror;
 pub(crate) mod notes;
 pub(crate) mod queue;

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, hash::BuildHasher};
 
 use parking_lot::Mutex;
-use sublet_cluster::Resource;
+use sublet_cluster::{Key, Resource};
 use tokio::time::Instant;
 
 use super::track::{Once, Track};
@@ -18,6 +18,8 @@ pub(crate) struct Floor {
     pub side: Side,
     pub resource: Resource,
     pub version: u64,
+    /// Set if the reply had no version. Any object's change may then reach `version`, so this one must.
+    pub key: Option<Key>,
 }
 
 #[derive(Debug, Default)]
@@ -115,10 +117,14 @@ impl Notes {
         result
     }
 
+    pub(crate) fn peek<R>(&self, item: &Item, look: impl FnOnce(&Note) -> R) -> Option<R> {
+        self.0.lock().get(item).map(|note| look(note))
+    }
+
     pub(crate) fn is_refused(&self, item: &Item) -> bool {
         let is_dropped =
             |((direction, ..), track): &(Line, Track)| *direction == Direction::Down && track.refusal().is_some();
-        self.0.lock().get(item).is_some_and(|note| note.tracks.iter().any(is_dropped))
+        self.peek(item, |note| note.tracks.iter().any(is_dropped)) == Some(true)
     }
 
     /// Visits every note, and frees the ones that are blank after that.

@@ -27,6 +27,7 @@ pub(crate) enum Priority {
 enum Place {
     Queued { direction: Direction, priority: Priority, since: Instant },
     Working { again: Option<(Direction, Priority)> },
+    Behind,
 }
 
 #[derive(Default)]
@@ -45,6 +46,8 @@ struct Inner {
     alarm_of: HashMap<Item, (Instant, Direction)>,
     waiters: HashMap<Item, HashSet<Item>>,
     waits_of: HashMap<Item, Vec<Item>>,
+    /// What is next in line once an item has had its pass.
+    behind: HashMap<Item, Item>,
 }
 
 pub(crate) struct Queue {
@@ -71,7 +74,7 @@ impl Inner {
             }
             Some(Place::Queued { priority: queued, .. }) if *queued >= priority => return,
             Some(Place::Queued { since, .. }) => *since,
-            None => Instant::now(),
+            Some(Place::Behind) | None => Instant::now(),
         };
         self.places.insert(item.clone(), Place::Queued { direction, priority, since });
         self.lanes[direction as usize].lines[priority as usize].push_back(item.clone());
@@ -97,6 +100,16 @@ impl Inner {
         None
     }
 
+    fn release_behind(&mut self, first: &Item) {
+        let (direction, priority) = (Direction::Down, Priority::Fresh);
+        if let Some(item) = self.behind.remove(first)
+            && let Some(place @ Place::Behind) = self.places.get_mut(&item)
+        {
+            *place = Place::Queued { direction, priority, since: Instant::now() };
+            self.lanes[direction as usize].lines[priority as usize].push_front(item);
+        }
+    }
+
     /// Queues what is due, and returns when the next alarm is.
     fn ring(&mut self) -> Option<Instant> {
         while let Some((at, item)) = self.alarms.first().cloned() {
@@ -119,6 +132,19 @@ impl Queue {
 
     pub(crate) fn push(&self, item: &Item, direction: Direction, priority: Priority) {
         self.inner.lock().push(item, direction, priority);
+        self.changed.notify_one();
+    }
+
+    /// Queues `first`, and has `item` go next in line when that has had its pass.
+    pub(crate) fn push_behind(&self, item: &Item, first: &Item, priority: Priority) {
+        let inner = &mut *self.inner.lock();
+        inner.push(first, Direction::Down, priority);
+        if inner.places.contains_key(item) || inner.behind.contains_key(first) {
+            inner.push(item, Direction::Down, priority);
+        } else {
+            inner.places.insert(item.clone(), Place::Behind);
+            inner.behind.insert(first.clone(), item.clone());
+        }
         self.changed.notify_one();
     }
 
@@ -177,11 +203,12 @@ impl Queue {
 
     /// Frees the room that a burst took.
     pub(crate) fn shrink(&self) {
-        let Inner { places, lanes, alarm_of, waiters, waits_of, .. } = &mut *self.inner.lock();
+        let Inner { places, lanes, alarm_of, waiters, waits_of, behind, .. } = &mut *self.inner.lock();
         places.shrink_to_fit();
         alarm_of.shrink_to_fit();
         waiters.shrink_to_fit();
         waits_of.shrink_to_fit();
+        behind.shrink_to_fit();
         lanes.iter_mut().flat_map(|lane| &mut lane.lines).for_each(VecDeque::shrink_to_fit);
     }
 
@@ -240,6 +267,7 @@ impl Drop for Ticket {
         if lane.working == 0 {
             self.queue.shares[self.direction as usize].leave(self.queue.weight);
         }
+        inner.release_behind(&self.item);
         if let Some(Place::Working { again: Some((direction, priority)) }) = inner.places.remove(&self.item) {
             inner.push(&self.item, direction, priority);
         }

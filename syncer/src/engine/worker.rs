@@ -160,7 +160,7 @@ impl Pass<'_> {
                 None => cached.map(|cached| cached.saturating_add(1)),
             };
             if let Some(version) = version {
-                let floor = Floor { side, resource: self.kind.resource(side).clone(), version };
+                let floor = Floor { side, resource: self.kind.resource(side).clone(), version, key: None };
                 self.pair.notes.with(self.item(), |note| note.enter(self.epoch).floors.push(floor));
             }
             self.objects[side as usize] = object.map(Arc::new);

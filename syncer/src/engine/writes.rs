@@ -1,22 +1,20 @@
 //! Turns a step into requests.
 
-use std::{
-    sync::atomic::Ordering,
-    time::{Duration, Instant},
-};
+use std::{pin::pin, sync::atomic::Ordering, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use sublet_cluster::{Class, Error, Key, Printable, Verb, Write};
+use tokio::time::{Instant, timeout};
 
 use super::notes::Floor;
 use crate::{
     kinds::token,
     pair::{Pair, Unwritten},
     plan::{Action, Cached, Guard, Side, Step, TokenOrder},
-    resources::SERVICE_ACCOUNTS,
+    resources::{PODS, SERVICE_ACCOUNTS},
 };
 
 /// Less than a pod takes to be scheduled and have its volumes mounted.
@@ -85,10 +83,10 @@ impl Pair {
                 }
             }
             Action::IssueTokens(order) => {
-                let started = Instant::now();
-                let issued = self.issue(order, &step.why).await;
-                self.tokens_are_prompt.store(issued.is_ok() && started.elapsed() < PROMPT, Ordering::Relaxed);
-                issued
+                let mut issuing = pin!(self.issue(order, &step.why));
+                let in_time = timeout(PROMPT, &mut issuing).await;
+                self.tokens_are_prompt.store(matches!(in_time, Ok(Ok(_))), Ordering::Relaxed);
+                if let Ok(issued) = in_time { issued } else { issuing.await }
             }
             Action::Refuse | Action::Hold | Action::Confirm(_) | Action::Wait(_) => Err(Outcome::Refused),
         };
@@ -151,6 +149,8 @@ impl Pair {
     async fn send(&self, side: Side, write: &Write, why: &str) -> Result<Option<Floor>, Outcome> {
         let cache = self.cache(side, &write.resource);
         let cached = cache.and_then(|cache| cache.get(&write.key)).map(|object| object.version);
+        let is_status = side == Side::Tenant && write.resource == PODS && matches!(write.verb, Verb::Patch { .. });
+        let before = is_status.then(|| (self.pods_position(), Instant::now()));
         let reply = self.write(side, write).await.map_err(|unwritten| match unwritten {
             Unwritten::Failed(error) if matches!(error.class(), Class::AlreadyExists | Class::Absent) => {
                 Outcome::Overtaken
@@ -159,6 +159,9 @@ impl Pair {
         })?;
         let (pair, cluster) = (self.name(), if side == Side::Super { "super" } else { "tenant" });
         let replied = version_of(&reply);
+        if let Some(((position, sent), version)) = before.zip(replied) {
+            self.freshness.wrote(position, sent, version);
+        }
         let version = match &write.verb {
             Verb::Patch { version, .. } if replied == Some(*version) => return Ok(None),
             // A delete may answer with the object's last state, which the cache can already have.
@@ -172,7 +175,8 @@ impl Pair {
                 replied.or(cached.map(|version| version.saturating_add(1)))
             }
         };
-        Ok(Some(Floor { side, resource: write.resource.clone(), version: version.unwrap_or_default() }))
+        let key = matches!(write.verb, Verb::Post { .. }).then(|| write.key.clone());
+        Ok(Some(Floor { side, resource: write.resource.clone(), version: version.unwrap_or_default(), key }))
     }
 
     async fn issue(&self, order: &TokenOrder, why: &str) -> Result<Option<Floor>, Outcome> {

@@ -141,6 +141,11 @@ pub(crate) trait Kind: Send + Sync {
         true
     }
 
+    /// The item to work on first when this one's original is new.
+    fn goes_behind(&self, _item: &Key) -> Option<Item> {
+        None
+    }
+
     /// Whether an item at rest stays so until one of its own two objects changes.
     fn rests_alone(&self) -> bool {
         true

@@ -134,6 +134,11 @@ impl Kind for Tokens {
         false
     }
 
+    /// Signing a token would only hold up the copy, which needs none before it is scheduled.
+    fn goes_behind(&self, item: &Key) -> Option<Item> {
+        Some(Item::new("Pod", item.namespace(), pod_and_uid(item).0))
+    }
+
     fn decide(&self, case: &Case<'_>) -> Decision {
         let (name, uid) = pod_and_uid(&case.item.key);
         let case = &Case { original: case.original.filter(|pod| *pod.uid == *uid), ..*case };

@@ -126,6 +126,12 @@ impl Pair {
             if let (Some(item), Some(last), true) = (&old, change.deleted, queues) {
                 self.witnessed(side, item, last);
             }
+            if let (None, Some(item), Side::Tenant, true) = (&old, &new, side, queues)
+                && let Some(first) = kind.goes_behind(&item.key).filter(|_| self.tokens_are_prompt())
+            {
+                self.queue.push_behind(item, &first, priority);
+                continue;
+            }
             for item in old.iter().filter(|_| old != new).chain(&new) {
                 queue(item);
                 if *resource == NAMESPACES && item.key.name() == SYSTEM && !change.listed {

@@ -168,7 +168,7 @@ impl Pair {
         if self.queue.has(item) {
             return Standing::InHand;
         }
-        self.notes.with(item, |note| {
+        let standing = self.notes.peek(item, |note| {
             let asleep =
                 note.sleep_until > Some(Instant::now()) && !note.floors.iter().all(|floor| self.has_reached(floor));
             match note.tracks.iter().find_map(|(_, track)| track.trouble.clone()) {
@@ -176,7 +176,8 @@ impl Pair {
                 Some(why) => Standing::Stuck(why),
                 None => Standing::Idle,
             }
-        })
+        });
+        standing.unwrap_or(Standing::Idle)
     }
 
     /// No worker has anything to do, now or as soon as a cache or the patroller answers.

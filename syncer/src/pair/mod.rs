@@ -37,6 +37,7 @@ pub use self::{
 };
 use crate::{
     engine::{
+        freshness::{Freshness, Position},
         mirror::Backlog,
         notes::{Floor, Notes, Recent},
         queue::Queue,
@@ -47,6 +48,7 @@ use crate::{
     metrics::Metrics,
     plan::{Decision, Item, Object, Proof, Settings, Side, Step, View, marks::Summary},
     policy::ledger::Ledger,
+    resources::PODS,
 };
 
 pub struct Pair {
@@ -59,6 +61,8 @@ pub struct Pair {
     pub(crate) notes: Notes,
     pub(crate) recent: Recent,
     pub(crate) tokens_are_prompt: AtomicBool,
+    /// Of the cache of the tenant's pods.
+    pub(crate) freshness: Freshness,
     pub(crate) sightings: Backlog,
     pub(crate) retired: CancellationToken,
     caches: Vec<Cache<Summary>>,
@@ -98,6 +102,7 @@ impl Pair {
             notes: Notes::default(),
             recent: Recent::default(),
             tokens_are_prompt: false.into(),
+            freshness: Freshness::default(),
             sightings: Backlog::default(),
             node_use: NodeUse::default(),
             suspicions: Suspicions::default(),
@@ -181,7 +186,16 @@ impl Pair {
     }
 
     pub(crate) fn has_reached(&self, floor: &Floor) -> bool {
-        self.cache(floor.side, &floor.resource).is_none_or(|cache| cache.watch().version() >= floor.version)
+        self.cache(floor.side, &floor.resource).is_none_or(|cache| {
+            let object = floor.key.as_ref().and_then(|key| cache.get(key));
+            object.map_or_else(|| cache.watch().version(), |object| object.version) >= floor.version
+        })
+    }
+
+    /// Where the cache of the tenant's pods stands.
+    pub(crate) fn pods_position(&self) -> Position {
+        let epoch = self.epoch();
+        Position { epoch, version: self.cache(Side::Tenant, &PODS).map_or(0, |cache| cache.watch().version()) }
     }
 
     /// A live read of one of an item's objects.
@@ -275,6 +289,10 @@ impl View for Pair {
 
     fn tokens_are_prompt(&self) -> bool {
         self.tokens_are_prompt.load(Ordering::Relaxed)
+    }
+
+    fn pods_are_fresh(&self) -> bool {
+        self.freshness.holds(self.pods_position())
     }
 
     fn is_refused(&self, item: &Item) -> bool {

@@ -51,6 +51,9 @@ pub(crate) trait View: Sync {
     /// Whether the last tokens that were asked for came at once.
     fn tokens_are_prompt(&self) -> bool;
 
+    /// Whether the cache of the tenant's pods is known to be less than a second behind.
+    fn pods_are_fresh(&self) -> bool;
+
     /// How many of the pair's pods on that side name the node, DaemonSets' aside.
     fn pods_on(&self, side: Side, node: &str) -> usize;
 }

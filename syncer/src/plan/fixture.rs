@@ -51,6 +51,7 @@ pub(crate) struct World {
     pub refused: Vec<Item>,
     pub used: Vec<Item>,
     pub tokens_are_prompt: bool,
+    pub pods_are_fresh: bool,
 }
 
 impl World {
@@ -62,6 +63,7 @@ impl World {
             proof: Proof::default(),
             refused: Vec::new(),
             tokens_are_prompt: false,
+            pods_are_fresh: false,
             used: Vec::new(),
         };
         world.put(Side::Super, &NAMESPACES, &Self::namespace_copy());
@@ -131,6 +133,10 @@ impl View for World {
 
     fn tokens_are_prompt(&self) -> bool {
         self.tokens_are_prompt
+    }
+
+    fn pods_are_fresh(&self) -> bool {
+        self.pods_are_fresh
     }
 
     fn is_refused(&self, item: &Item) -> bool {

@@ -66,7 +66,8 @@ pub(crate) fn visit(value: &mut Value, path: &str, each: &mut dyn FnMut(&mut Val
     if path.is_empty() {
         return each(value);
     }
-    let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+    // With a `char` for its pattern, the search takes longer to set up than these few bytes take.
+    let (first, rest) = path.split_once(['.']).unwrap_or((path, ""));
     match (value, first) {
         (Value::Array(items), "*") => items.iter_mut().for_each(|item| visit(item, rest, each)),
         (Value::Object(fields), "*") => fields.values_mut().for_each(|field| visit(field, rest, each)),

@@ -147,9 +147,15 @@ fn create(case: &Case<'_>, pod: &Seen) -> Result<Step, Step> {
     let wish = dns::configure(case, &mut body)?;
     // A cache that is behind could show a pod that has run as new, or miss an edit made just before the pod.
     let reads = copy.uses.iter().filter_map(|used| used.kind.read_at_start(case, &used.name));
-    let current = [Guard::at(Side::Tenant, &PODS, pod)].into_iter().chain(reads).chain(claims);
+    let itself = (!is_surely_new(case, pod)).then(|| Guard::at(Side::Tenant, &PODS, pod));
+    let current = itself.into_iter().chain(reads).chain(claims);
     let step = lifecycle::create(case, &PODS, pod, body).guarded(Guard::Current(current.collect()));
     Ok(wish.iter().fold(step, Step::wishing))
+}
+
+/// A pod is bound before it starts. This one had no node a moment ago, and no copy of it is known to have ended.
+fn is_surely_new(case: &Case<'_>, pod: &Seen) -> bool {
+    node_of(&pod.json).is_none() && !case.has_no_copy(&pod.uid) && case.view.pods_are_fresh()
 }
 
 /// No pod starts against a claim's copy of another UID (rule 7).

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::{
     plan::{
-        Decision, Gone, Item, Side,
+        Action, Decision, Gone, Guard, Item, Side,
         fixture::{NOW, World, body, copy_of, original, outline, terminating, with},
         json::{apply, visit},
     },
@@ -36,6 +36,23 @@ fn decide(original: &Value, copy: &Value) -> Decision {
 
 fn running(pod: Value) -> Value {
     with(pod, json!({"spec": {"nodeName": "n1"}, "status": {"phase": "Running", "startTime": NOW}}))
+}
+
+#[test]
+fn a_pod_is_read_live_before_its_copy_is_made_unless_it_surely_never_ran() {
+    for (spec, is_fresh, had_copy, is_read) in [
+        (json!({}), true, false, false),
+        (json!({}), false, false, true),
+        (json!({}), true, true, true),
+        (json!({"nodeName": "n1"}), true, false, true),
+    ] {
+        let mut world = world(Some(&pod(spec.clone())), None);
+        (world.pods_are_fresh, world.proof.no_copy_of) = (is_fresh, had_copy.then(|| "uid-web".into()));
+        let decision = world.decide(&item());
+        let Action::Write { guard, .. } = &decision.steps[0].action else { panic!("{decision:?}") };
+        let Some(Guard::Current(reads)) = guard.as_deref() else { panic!("{decision:?}") };
+        assert_eq!(reads.iter().any(|read| *read.1 == PODS), is_read, "{spec} {is_fresh} {had_copy}");
+    }
 }
 
 #[test]
