@@ -24,6 +24,7 @@ pub(crate) const NODES: usize = 100;
 pub(crate) const PODS_EACH: usize = 100;
 const SHORT_PERIOD: Duration = Duration::from_secs(10);
 const PATROLS: u32 = 3;
+const CROWDED_RUNS: usize = 3;
 
 pub(crate) struct Fleet<'a> {
     pub installation: Installation<'a>,
@@ -84,6 +85,7 @@ impl<'a> Fleet<'a> {
         let took = started.elapsed();
         self.settle();
         let cpu_a_pod = meter::cpu(sublet.pid())?.saturating_sub(cpu).div_f64(pods as f64);
+        anyhow::ensure!(!sublet.log().contains("cannot renew the Lease"), "the load delayed the Lease");
         Ok(Burst { cpu_a_pod, heartbeats_a_pod: (heartbeats() - earlier) as f64 / pods as f64, took })
     }
 
@@ -215,12 +217,20 @@ pub(crate) fn sizes(subject: &Subject, sizes: &[usize], file: &Path) -> Result<(
 }
 
 pub(crate) fn crowding(subject: &Subject) -> Result<()> {
-    table::heading("One namespace and one node, on simulated API servers", &["Pods", "CPU a pod", "Peak memory"]);
-    for pods in [2500, 10_000] {
+    let title = format!("One namespace and one node, {CROWDED_RUNS} times each, on simulated API servers");
+    let sizes = [2500, 10_000];
+    let run = |pods| {
         let mut fleet = Fleet::new(subject, 1, 1)?;
         let sublet = fleet.start()?;
-        let burst = fleet.burst(&sublet, pods)?;
-        println!("| {pods} | {} | {} MiB |", millis(burst.cpu_a_pod), digits(meter::peak(sublet.pid())?));
+        Ok(fleet.burst(&sublet, pods)?.cpu_a_pod)
+    };
+    // The sizes take turns, since the machine's speed drifts by more than they differ.
+    let runs = sizes.repeat(CROWDED_RUNS).into_iter().map(run).collect::<Result<Vec<_>>>()?;
+    table::heading(&title, &["Pods", "Median CPU a pod", "Least", "Most"]);
+    for (index, pods) in sizes.into_iter().enumerate() {
+        let mut costs: Vec<_> = runs.iter().copied().skip(index).step_by(sizes.len()).collect();
+        let [median, least, most] = [50, 0, 100].map(|percent| millis(percentile(&mut costs, percent)));
+        println!("| {pods} | {median} | {least} | {most} |");
     }
     Ok(())
 }

@@ -28,6 +28,9 @@ use crate::{
 
 const ONE_AT_A_TIME: Range<usize> = 0..100;
 const AT_ONCE: Range<usize> = 100..2100;
+const AFTER_PAUSES: Range<usize> = 2100..2121;
+/// After so long, Sublet no longer knows that its cache is current.
+const PAUSE: Duration = Duration::from_millis(1100);
 const CLIENTS: usize = 16;
 const IDLE_TENANTS: usize = 20;
 const TAKEOVERS: usize = 3;
@@ -90,17 +93,18 @@ impl<'a> Load<'a> {
     }
 
     /// The median time from the start of a create until a watch on `namespace` in super shows the pod.
-    fn one_at_a_time(&self, super_: &Api, namespace: &str) -> Result<Duration> {
+    fn lag(&self, super_: &Api, namespace: &str, numbers: Range<usize>, pause: Duration) -> Result<Duration> {
         let (events, (seen, sightings)) = (super_.follow(&format!("{namespace}/pods"))?, mpsc::channel());
-        let added = events.filter(|event| event["type"] == "ADDED").take(ONE_AT_A_TIME.len());
+        let added = events.filter(|event| event["type"] == "ADDED").take(numbers.len());
         thread::spawn(move || added.map(|_| Instant::now()).try_for_each(|at| seen.send(at)));
         let lag = |number| {
+            thread::sleep(pause);
             let (pod, started) = ((self.pod)(number), Instant::now());
             self.api.create(&self.path, &pod)?;
             let seen = sightings.recv_timeout(Duration::from_mins(1)).context("a pod did not reach super")?;
             self.until_ready(number + 1).map(|()| seen - started)
         };
-        Ok(percentile(&mut ONE_AT_A_TIME.map(lag).collect::<Result<Vec<_>>>()?, 50))
+        Ok(percentile(&mut numbers.map(lag).collect::<Result<Vec<_>>>()?, 50))
     }
 
     /// Pods a second, until all are Ready.
@@ -150,23 +154,28 @@ pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> R
         anyhow::Ok((meter::cpu(sublet.pid())?, theirs, [a + c, b + d]))
     };
     let (at_rest, before) = (meter::anonymous(sublet.pid())?, read()?);
-    let lag = load.one_at_a_time(&super_.api, &copy)?;
+    let lag = load.lag(&super_.api, &copy, ONE_AT_A_TIME, Duration::ZERO)?;
     let rate = load.at_once()?;
     let scheduled = |api: &Api, namespace: &str| {
         Ok(api.list(&format!("{namespace}/events?fieldSelector=reason%3DScheduled"))?.len())
     };
-    let after = read()?;
     reach("mirrored Events", scheduled(&super_.api, &copy)?, || scheduled(&tenant.api, "shop"))?;
-    let ([events, others], count) = (read()?.2, AT_ONCE.end as f64);
+    let (after, count) = (read()?, AT_ONCE.end as f64);
+    let [events, others] = after.2;
     let [events, others] = [events - before.2[0], others - before.2[1]].map(|writes| writes as f64 / count);
-    let grown = (meter::anonymous(sublet.pid())? - at_rest) * 1024.0 / count;
+    let grown = || anyhow::Ok((meter::anonymous(sublet.pid())? - at_rest) * 1024.0 / count);
+    let grown_at_once = grown()?;
+    thread::sleep(REST);
+    let grown = grown()?;
     let cached =
         [(&tenant.api, "shop/pods"), (&super_.api, &format!("{copy}/pods")), (&super_.api, &format!("{copy}/secrets"))];
     let json = cached.iter().map(|(api, path)| json_size(api, path)).sum::<Result<usize>>()? as f64 / 1024.0 / count;
+    let paused_lag = load.lag(&super_.api, &copy, AFTER_PAUSES, PAUSE)?;
     drop(sublet);
 
     let direct = Load::new(&super_.api, "direct", pod)?;
-    let (direct_lag, direct_rate) = (direct.one_at_a_time(&super_.api, "direct")?, direct.at_once()?);
+    let direct_lag = direct.lag(&super_.api, "direct", ONE_AT_A_TIME, Duration::ZERO)?;
+    let (direct_rate, direct_paused_lag) = (direct.at_once()?, direct.lag(&super_.api, "direct", AFTER_PAUSES, PAUSE)?);
     let (own, theirs) = (after.0.saturating_sub(before.0), after.1.saturating_sub(before.1));
     table::start(&format!("{title}, on real API servers"));
     // The targets are for plain pods, but for one.
@@ -181,9 +190,10 @@ pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> R
     show("CPU, as a share of both API servers' and etcd's", own.div_duration_f64(theirs) * 100.0, 8.0, "%", is_plain);
     table::row("CPU a pod", millis(own.div_f64(count)));
     show("Anonymous memory at rest", at_rest, 5.0, " MiB", is_plain);
-    show("Memory for each more pod", grown, 4.0, " KiB", is_plain);
+    show("Memory for each more pod, at rest again", grown, 4.0, " KiB", is_plain);
+    table::row("The same, as the burst ends", digits(grown_at_once) + " KiB");
     show(
-        &format!("That memory, as a share of its JSON ({} KiB)", digits(json)),
+        &format!("At rest, as a share of its JSON ({} KiB)", digits(json)),
         grown / json * 100.0,
         50.0,
         "%",
@@ -193,6 +203,8 @@ pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> R
     table::row("Of those, Events that are mirrored", digits(events));
     table::row("Median lag to the copy, and of a direct create", format!("{}, {}", millis(lag), millis(direct_lag)));
     show("The one over the other", lag.div_duration_f64(direct_lag), 2.5, " times", is_plain);
+    let paused = format!("{}, {}", millis(paused_lag), millis(direct_paused_lag));
+    table::row("The two lags with a second's pause before each pod", paused);
     table::row("Pods a second, and straight in super", format!("{rate:.0}, {direct_rate:.0}"));
     Ok(())
 }
