@@ -153,7 +153,9 @@ pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> R
         let theirs = servers.iter().map(|pid| meter::cpu(*pid)).sum::<Result<Duration>>()?;
         anyhow::Ok((meter::cpu(sublet.pid())?, theirs, [a + c, b + d]))
     };
-    let (at_rest, before) = (meter::anonymous(sublet.pid())?, read()?);
+    let (at_rest, direct) = (meter::anonymous(sublet.pid())?, Load::new(&super_.api, "direct", pod)?);
+    // Next to each other, since the machine's speed drifts.
+    let (direct_lag, before) = (direct.lag(&super_.api, "direct", ONE_AT_A_TIME, Duration::ZERO)?, read()?);
     let lag = load.lag(&super_.api, &copy, ONE_AT_A_TIME, Duration::ZERO)?;
     let rate = load.at_once()?;
     let scheduled = |api: &Api, namespace: &str| {
@@ -173,8 +175,6 @@ pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> R
     let paused_lag = load.lag(&super_.api, &copy, AFTER_PAUSES, PAUSE)?;
     drop(sublet);
 
-    let direct = Load::new(&super_.api, "direct", pod)?;
-    let direct_lag = direct.lag(&super_.api, "direct", ONE_AT_A_TIME, Duration::ZERO)?;
     let (direct_rate, direct_paused_lag) = (direct.at_once()?, direct.lag(&super_.api, "direct", AFTER_PAUSES, PAUSE)?);
     let (own, theirs) = (after.0.saturating_sub(before.0), after.1.saturating_sub(before.1));
     table::start(&format!("{title}, on real API servers"));
