@@ -105,7 +105,12 @@ impl Default for Metrics {
                 "Labelled Secrets that describe no usable pair",
                 Gauge::default(),
             ),
-            tasks: add(r, "tasks", "Tasks of the process, which follow its pairs and its work", Gauge::default()),
+            tasks: add(
+                r,
+                "tasks",
+                "Tasks that sync and serve, which follow the pairs and their work",
+                Gauge::default(),
+            ),
             series: Mutex::default(),
             registry,
         }

@@ -43,7 +43,7 @@ impl Freshness {
     pub(crate) fn wrote(&self, before: Position, sent: Instant, version: u64) {
         let [shown, next] = &mut *self.0.lock();
         let is_awaited = next.is_some_and(|next| next.is_recent() && !next.is_shown(before));
-        // A version that the cache had already is a restored server's, or that of a write which changed nothing.
+        // A version that the cache had already is a restored server's.
         if version > before.version && !is_awaited {
             *shown = next.replace(Written { to: Position { version, ..before }, sent });
         }

@@ -159,21 +159,22 @@ impl Pair {
         })?;
         let (pair, cluster) = (self.name(), if side == Side::Super { "super" } else { "tenant" });
         let replied = version_of(&reply);
+        // A patch that changed nothing answers with an old version, which proves nothing.
+        if matches!(&write.verb, Verb::Patch { version, .. } if replied == Some(*version)) {
+            return Ok(None);
+        }
         if let Some(((position, sent), version)) = before.zip(replied) {
             self.freshness.wrote(position, sent, version);
         }
-        let version = match &write.verb {
-            Verb::Patch { version, .. } if replied == Some(*version) => return Ok(None),
+        let after_cached = cached.map(|version| version.saturating_add(1));
+        let version = if matches!(write.verb, Verb::Delete { .. }) {
+            let (kind, object) = (&*write.resource.kind, &write.key);
+            tracing::info!(pair, cluster, kind, %object, reason = %Printable(why), "deleted");
             // A delete may answer with the object's last state, which the cache can already have.
-            Verb::Delete { .. } => {
-                let (kind, object) = (&*write.resource.kind, &write.key);
-                tracing::info!(pair, cluster, kind, %object, reason = %Printable(why), "deleted");
-                replied.max(cached.map(|version| version.saturating_add(1)))
-            }
-            _ => {
-                tracing::debug!(pair, cluster, ?write, reason = %Printable(why), "wrote");
-                replied.or(cached.map(|version| version.saturating_add(1)))
-            }
+            replied.max(after_cached)
+        } else {
+            tracing::debug!(pair, cluster, ?write, reason = %Printable(why), "wrote");
+            replied.or(after_cached)
         };
         let key = matches!(write.verb, Verb::Post { .. }).then(|| write.key.clone());
         Ok(Some(Floor { side, resource: write.resource.clone(), version: version.unwrap_or_default(), key }))

@@ -153,9 +153,11 @@ fn create(case: &Case<'_>, pod: &Seen) -> Result<Step, Step> {
     Ok(wish.iter().fold(step, Step::wishing))
 }
 
-/// A pod is bound before it starts. This one had no node a moment ago, and no copy of it is known to have ended.
+/// A pod is bound before it starts. This one had no node a moment ago, and no copy of it has just ended.
 fn is_surely_new(case: &Case<'_>, pod: &Seen) -> bool {
-    node_of(&pod.json).is_none() && !case.has_no_copy(&pod.uid) && case.view.pods_are_fresh()
+    // The cache may have become fresh only since the pod was taken from it.
+    let is_unchanged = || case.view.object(Side::Tenant, &PODS, &pod.key).is_some_and(|now| now.version == pod.version);
+    node_of(&pod.json).is_none() && !case.has_no_copy(&pod.uid) && case.view.pods_are_fresh() && is_unchanged()
 }
 
 /// No pod starts against a claim's copy of another UID (rule 7).
