@@ -1,6 +1,7 @@
 //! Scenarios at fleet size, on simulated API servers.
 
 use std::{
+    num::NonZeroUsize,
     path::Path,
     thread,
     time::{Duration, Instant},
@@ -139,16 +140,20 @@ impl<'a> Fleet<'a> {
         sublet.stop().and(memory)
     }
 
-    /// The memory of the larger of two replicas that start together.
-    fn share(&mut self) -> Result<f64> {
+    /// The memory of the larger of two replicas that start `apart`.
+    fn share(&mut self, apart: Duration) -> Result<f64> {
         self.installation.config["shards"] = 8.into();
-        let replicas = [self.installation.start("one.yaml")?, self.installation.start("two.yaml")?];
+        let first = self.installation.start("one.yaml")?;
+        thread::sleep(apart);
+        let mut replicas = [first, self.installation.start("two.yaml")?];
         thread::sleep(Duration::from_secs(25));
         let memory = replicas.iter().map(|replica| meter::anonymous(replica.pid())).collect::<Result<Vec<_>>>()?;
         let syncing = |replica: &Sublet| replica.metric("sublet_pair_state", &["state=syncing"]);
         let pairs = [syncing(&replicas[0])?, syncing(&replicas[1])?];
         anyhow::ensure!(pairs.iter().sum::<u64>() == self.tenants.len() as u64, "the replicas sync {pairs:?} pairs");
-        table::row("Two replicas with 8 shards: their pairs", format!("{}, {}", pairs[0], pairs[1]));
+        let figure = format!("Two replicas with 8 shards, started {} s apart: their pairs", apart.as_secs());
+        table::row(&figure, format!("{}, {}", pairs[0], pairs[1]));
+        replicas.iter_mut().try_for_each(|replica| replica.stop().map(drop))?;
         Ok(memory.into_iter().fold(0.0, f64::max))
     }
 }
@@ -170,20 +175,17 @@ pub(crate) fn burst(subject: &Subject) -> Result<()> {
     table::judged(
         "Its requests with no pods, and with all",
         &measured,
-        "no growth",
+        "within 10%",
         requests <= requests_when_empty * 1.1,
     );
-    let shared = fleet.share()?;
-    table::at_most(
-        &format!("The larger's memory, as a share of one replica's ({} MiB)", digits(alone)),
-        shared / alone * 100.0,
-        60.0,
-        "%",
-    );
+    for apart in [Duration::ZERO, Duration::from_secs(10)] {
+        let figure = format!("The larger's memory, as a share of one replica's ({} MiB)", digits(alone));
+        table::at_most(&figure, fleet.share(apart)? / alone * 100.0, 60.0, "%");
+    }
     Ok(())
 }
 
-pub(crate) fn sizes(subject: &Subject, sizes: &[usize], file: &Path) -> Result<()> {
+pub(crate) fn sizes(subject: &Subject, sizes: &[NonZeroUsize], file: &Path) -> Result<()> {
     let columns = [
         "Tenants",
         "Pods",
@@ -196,7 +198,7 @@ pub(crate) fn sizes(subject: &Subject, sizes: &[usize], file: &Path) -> Result<(
     ];
     table::heading("Bursts by size, on simulated API servers", &columns);
     let (mut memory, mut cpu, mut resting) = (Vec::new(), Vec::new(), Vec::new());
-    for &tenants in sizes {
+    for tenants in sizes.iter().map(|size| size.get()) {
         let mut fleet = Fleet::new(subject, tenants, NODES)?;
         let sublet = fleet.start()?;
         let (burst, pods) = (fleet.burst(&sublet, PODS_EACH)?, tenants * PODS_EACH);
@@ -212,6 +214,13 @@ pub(crate) fn sizes(subject: &Subject, sizes: &[usize], file: &Path) -> Result<(
         {
             points.push((pods as f64 / 1e3, cost));
         }
+    }
+    if let [.., (100.0, peak)] = memory[..]
+        && let [.., (10.0, smaller), (100.0, larger)] = cpu[..]
+    {
+        table::start("1,000 tenants and 100,000 pods, on simulated API servers");
+        table::at_most("Peak memory", peak, 1024.0, " MiB");
+        table::at_most("CPU a pod, over that of 100 tenants", larger / smaller / 10.0, 1.3, " times");
     }
     plot::draw(file, &[("Peak memory, MiB", memory), ("CPU of the burst, s", cpu), ("Cores at rest", resting)])
 }

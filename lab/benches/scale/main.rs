@@ -12,9 +12,13 @@ mod real;
 mod simulated;
 mod table;
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use sublet_lab::checkout;
 
@@ -58,9 +62,9 @@ struct Options {
     no_heartbeats: bool,
     /// The fleets of `sizes`, in tenants. Each has 100 pods.
     #[arg(long, value_delimiter = ',', default_value = "10,100,1000")]
-    tenants: Vec<usize>,
+    tenants: Vec<NonZeroUsize>,
     /// How long `churn` lasts.
-    #[arg(long, default_value_t = 30)]
+    #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=1440))]
     minutes: u64,
     /// Where `sizes` writes its plot, from the repository's top.
     #[arg(long, value_name = "FILE", default_value = "target/cost.svg")]
@@ -83,6 +87,8 @@ fn main() -> Result<()> {
         eprintln!("SKIPPED: the benchmarks run only under `cargo bench`");
         return Ok(());
     }
+    let plot = checkout::path(&options.plot);
+    ensure!(plot.parent().is_some_and(Path::is_dir), "--plot: there is no folder for {}", plot.display());
     let binary = match &options.sublet {
         Some(file) => checkout::path("").join(file),
         None => checkout::build(&["--release", "--locked"])?,
@@ -97,7 +103,7 @@ fn main() -> Result<()> {
             Scenario::Takeover => real::takeover(subject),
             Scenario::Burst => fleet::burst(subject),
             Scenario::Fairness => fleet::fairness(subject),
-            Scenario::Sizes => fleet::sizes(subject, &options.tenants, &checkout::path(&options.plot)),
+            Scenario::Sizes => fleet::sizes(subject, &options.tenants, &plot),
             Scenario::Crowding => fleet::crowding(subject),
             Scenario::Churn => churn::run(subject, Duration::from_mins(options.minutes)),
             Scenario::Dns => dns::run(subject),

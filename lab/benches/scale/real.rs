@@ -205,6 +205,7 @@ pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> R
     show("The one over the other", lag.div_duration_f64(direct_lag), 2.5, " times", is_plain);
     let paused = format!("{}, {}", millis(paused_lag), millis(direct_paused_lag));
     table::row("The two lags with a second's pause before each pod", paused);
+    show("The one over the other", paused_lag.div_duration_f64(direct_paused_lag), 2.5, " times", is_plain);
     table::row("Pods a second, and straight in super", format!("{rate:.0}, {direct_rate:.0}"));
     Ok(())
 }
