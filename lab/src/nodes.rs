@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::{Api, name_of};
+use crate::{Api, api::Refusal, name_of};
 
 /// While a pod has this annotation it stays terminating, in its last state.
 pub const HOLD: &str = "lab.sublet.test/hold";
@@ -62,11 +62,11 @@ impl SimulatedNodes {
         let info = json!({"kubeletVersion": "v1.34.3", "osImage": "simulated", "machineID": "private"});
         let status = json!({"capacity": room, "allocatable": room, "conditions": [ready], "nodeInfo": info});
         let node = json!({"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}, "status": status});
+        // First, as the scheduler may bind a waiting pod before the last reply is here.
+        self.names.lock().push(name.into());
         self.api.create("/nodes", &node)?;
         // Admission has added a not-ready taint, which the controller manager would take seconds to lift.
-        self.api.merge(&format!("/nodes/{name}"), &json!({"spec": {"taints": taints}}))?;
-        self.names.lock().push(name.into());
-        Ok(())
+        self.api.merge(&format!("/nodes/{name}"), &json!({"spec": {"taints": taints}})).map(drop)
     }
 
     /// How many copies of the original with this UID have been started.
@@ -83,7 +83,6 @@ impl SimulatedNodes {
         }
     }
 
-    /// A failure is a conflict or a pod that is gone, and either way another event follows.
     fn step(&self, pod: &Value) -> Result<()> {
         let (metadata, status) = (&pod["metadata"], &pod["status"]);
         let is_ours = self.names.lock().iter().any(|name| pod["spec"]["nodeName"] == **name);
@@ -129,7 +128,10 @@ fn run_pods(nodes: &Weak<SimulatedNodes>, api: &Api) {
     while nodes.strong_count() > 0 {
         for event in api.watch("/pods").into_iter().flatten().filter(|event| event["type"] != "DELETED") {
             let Some(nodes) = nodes.upgrade() else { return };
-            let _ = nodes.step(&event["object"]);
+            // A conflict is followed by another event. A request that got no answer is not, so it takes a new list.
+            if nodes.step(&event["object"]).is_err_and(|error| !error.is::<Refusal>()) {
+                break;
+            }
         }
         thread::sleep(Duration::from_millis(200));
     }

@@ -41,9 +41,10 @@ impl Running {
 #[test]
 fn logs_are_tailed_followed_and_read_since_a_time_or_from_before_a_restart() {
     in_both_tenants("logs", |home, _| {
+        // Held open for writing too, the pipe never reads as ended when a writer leaves.
         let script = format!(
             "echo {} first; echo $(echo x >>/state/runs; wc -l </state/runs) runs; mkfifo /tmp/say; \
-             while read line </tmp/say && [ $line != stop ]; do echo $line; done",
+             while read line && [ $line != stop ]; do echo $line; done <>/tmp/say",
             home.tenant
         );
         let mut talker = container("app", &script);

@@ -72,7 +72,10 @@ fn report(test: &str) {
         Ok(output) if output.contains(&format!("test {test} ... ok")) => {}
         Ok(output) => {
             let own = output.split("\n---- ").find(|section| section.starts_with(&format!("{test} ")));
-            panic!("it failed inside the enclosure:\n{}", own.unwrap_or(output));
+            let own = own.unwrap_or(output);
+            // Once more after the long log, where a reader of the output's end finds it.
+            let cause = own.lines().skip_while(|line| !line.contains("panicked at")).take(2).collect::<Vec<_>>();
+            panic!("it failed inside the enclosure:\n{own}\nthe cause: {}", cause.join(" "));
         }
         Err(obstacle) if env::var_os(REQUIRED).is_some() => panic!("{REQUIRED} is set, but {obstacle}"),
         // Written directly, as the test runner would hide `eprintln!`.
