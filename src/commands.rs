@@ -47,7 +47,7 @@ pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
 }
 
 fn block_on(command: impl Future<Output = Result<bool>>) -> Result<bool> {
-    threads::with_runtime(threads::most(), |runtime| runtime.block_on(command))
+    threads::with_threads(threads::most(), |runtime| runtime.block_on(command))
 }
 
 /// The config, with the pairs that its Secrets describe now.

@@ -12,10 +12,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use crate::{
-    routes,
-    threads::{self, with_runtime},
-};
+use crate::{routes, threads};
 
 /// This thread keeps the config and the Leases, and all else is left to the others.
 pub(crate) fn run(
@@ -25,8 +22,8 @@ pub(crate) fn run(
     advertise: Option<String>,
 ) -> Result<()> {
     let threads = threads.map_or_else(|| threads::for_syncing(&config), usize::from);
-    with_runtime(threads, |others| {
-        with_runtime(0, |own| {
+    threads::with_threads(threads, |others| {
+        threads::with_own_thread(|own| {
             let stop = own.block_on(async { stop_signal() })?;
             let fleet = others.block_on(start(config, identity, advertise))?;
             own.block_on(fleet.run(stop));

@@ -18,12 +18,18 @@ pub(crate) fn for_syncing(config: &Config) -> usize {
     if config.discovery.is_empty() { most().min(config.pairs.len() / PAIRS_EACH + 1) } else { most() }
 }
 
-/// Runs `work` with a runtime of so many threads; with none, it runs on the caller's.
-pub(crate) fn with_runtime<T>(threads: usize, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
-    let runtime = match threads {
-        0 => Builder::new_current_thread().enable_all().build()?,
-        _ => Builder::new_multi_thread().worker_threads(threads).enable_all().build()?,
-    };
+/// Runs `work` with a runtime of so many threads.
+pub(crate) fn with_threads<T>(threads: usize, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
+    with_runtime(Builder::new_multi_thread().worker_threads(threads), work)
+}
+
+/// Runs `work` with a runtime that has only the caller's thread.
+pub(crate) fn with_own_thread<T>(work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
+    with_runtime(&mut Builder::new_current_thread(), work)
+}
+
+fn with_runtime<T>(builder: &mut Builder, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
+    let runtime = builder.enable_all().build()?;
     let result = work(&runtime);
     // A name lookup or a credential program that hangs must not hold up the exit.
     runtime.shutdown_background();
