@@ -1,6 +1,7 @@
 //! Scenarios at fleet size, on simulated API servers.
 
 use std::{
+    collections::HashMap,
     num::NonZeroUsize,
     path::Path,
     thread,
@@ -26,6 +27,8 @@ pub(crate) const PODS_EACH: usize = 100;
 const SHORT_PERIOD: Duration = Duration::from_secs(10);
 const PATROLS: u32 = 3;
 const CROWDED_RUNS: usize = 3;
+/// Runs of one size differ by about this much.
+const CROWDED_NOISE: f64 = 1.2;
 
 pub(crate) struct Fleet<'a> {
     pub installation: Installation<'a>,
@@ -198,6 +201,7 @@ pub(crate) fn sizes(subject: &Subject, sizes: &[NonZeroUsize], file: &Path) -> R
     ];
     table::heading("Bursts by size, on simulated API servers", &columns);
     let (mut memory, mut cpu, mut resting) = (Vec::new(), Vec::new(), Vec::new());
+    let mut by_tenants = HashMap::new();
     for tenants in sizes.iter().map(|size| size.get()) {
         let mut fleet = Fleet::new(subject, tenants, NODES)?;
         let sublet = fleet.start()?;
@@ -209,18 +213,17 @@ pub(crate) fn sizes(subject: &Subject, sizes: &[NonZeroUsize], file: &Path) -> R
             "| {tenants} | {pods} | {} MiB | {each} | {beats:.1} | {took} | {cores:.3} | {watches} |",
             digits(peak)
         );
+        by_tenants.insert(tenants, (peak, burst.cpu_a_pod));
         for (points, cost) in
             [(&mut memory, peak), (&mut cpu, burst.cpu_a_pod.as_secs_f64() * pods as f64), (&mut resting, cores)]
         {
             points.push((pods as f64 / 1e3, cost));
         }
     }
-    if let [.., (100.0, peak)] = memory[..]
-        && let [.., (10.0, smaller), (100.0, larger)] = cpu[..]
-    {
+    if let (Some((_, smaller)), Some((peak, larger))) = (by_tenants.get(&100), by_tenants.get(&1000)) {
         table::start("1,000 tenants and 100,000 pods, on simulated API servers");
-        table::at_most("Peak memory", peak, 1024.0, " MiB");
-        table::at_most("CPU a pod, over that of 100 tenants", larger / smaller / 10.0, 1.3, " times");
+        table::at_most("Peak memory", *peak, 1024.0, " MiB");
+        table::at_most("CPU a pod, over that of 100 tenants", larger.div_duration_f64(*smaller), 1.3, " times");
     }
     plot::draw(file, &[("Peak memory, MiB", memory), ("CPU of the burst, s", cpu), ("Cores at rest", resting)])
 }
@@ -236,11 +239,14 @@ pub(crate) fn crowding(subject: &Subject) -> Result<()> {
     // The sizes take turns, since the machine's speed drifts by more than they differ.
     let runs = sizes.repeat(CROWDED_RUNS).into_iter().map(run).collect::<Result<Vec<_>>>()?;
     table::heading(&title, &["Pods", "Median CPU a pod", "Least", "Most"]);
-    for (index, pods) in sizes.into_iter().enumerate() {
+    let [fewer, more] = [0, 1].map(|index| {
         let mut costs: Vec<_> = runs.iter().copied().skip(index).step_by(sizes.len()).collect();
-        let [median, least, most] = [50, 0, 100].map(|percent| millis(percentile(&mut costs, percent)));
-        println!("| {pods} | {median} | {least} | {most} |");
-    }
+        let [median, least, most] = [50, 0, 100].map(|percent| percentile(&mut costs, percent));
+        println!("| {} | {} | {} | {} |", sizes[index], millis(median), millis(least), millis(most));
+        median
+    });
+    table::start("Growth with four times the pods");
+    table::at_most("The one median over the other", more.div_duration_f64(fewer), CROWDED_NOISE, " times");
     Ok(())
 }
 
