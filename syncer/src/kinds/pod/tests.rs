@@ -1,6 +1,8 @@
 use serde_json::{Value, json};
 
+use super::Pods;
 use crate::{
+    kinds::Kind,
     plan::{
         Action, Decision, Gone, Guard, Item, Side,
         fixture::{NOW, World, body, copy_of, original, outline, terminating, with},
@@ -38,6 +40,12 @@ fn running(pod: Value) -> Value {
     with(pod, json!({"spec": {"nodeName": "n1"}, "status": {"phase": "Running", "startTime": NOW}}))
 }
 
+fn reads_the_pod_live(decision: &Decision) -> bool {
+    let Action::Write { guard, .. } = &decision.steps[0].action else { panic!("{decision:?}") };
+    let Some(Guard::Current(reads)) = guard.as_deref() else { panic!("{decision:?}") };
+    reads.iter().any(|read| *read.1 == PODS)
+}
+
 #[test]
 fn a_pod_is_read_live_before_its_copy_is_made_unless_it_surely_never_ran() {
     for (spec, is_fresh, had_copy, is_read) in [
@@ -48,11 +56,20 @@ fn a_pod_is_read_live_before_its_copy_is_made_unless_it_surely_never_ran() {
     ] {
         let mut world = world(Some(&pod(spec.clone())), None);
         (world.pods_are_fresh, world.proof.no_copy_of) = (is_fresh, had_copy.then(|| "uid-web".into()));
-        let decision = world.decide(&item());
-        let Action::Write { guard, .. } = &decision.steps[0].action else { panic!("{decision:?}") };
-        let Some(Guard::Current(reads)) = guard.as_deref() else { panic!("{decision:?}") };
-        assert_eq!(reads.iter().any(|read| *read.1 == PODS), is_read, "{spec} {is_fresh} {had_copy}");
+        assert_eq!(reads_the_pod_live(&world.decide(&item())), is_read, "{spec} {is_fresh} {had_copy}");
     }
+}
+
+#[test]
+fn a_pod_is_read_live_if_the_cache_became_fresh_only_after_it_was_taken() {
+    let new = pod(json!({}));
+    let mut world = world(Some(&new), None);
+    let pods: &dyn Kind = &Pods;
+    let taken = pods.look_up(&item(), &world.settings, &world);
+    world.put(Side::Tenant, &PODS, &with(running(new), json!({"metadata": {"resourceVersion": "99"}})));
+    world.pods_are_fresh = true;
+    let decision = pods.judge(&item(), taken, &world.proof, &world.settings, &world, NOW.parse().unwrap());
+    assert!(reads_the_pod_live(&decision));
 }
 
 #[test]
