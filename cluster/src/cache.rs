@@ -15,6 +15,9 @@ use serde_json::Value;
 
 use crate::{Error, Key, Object, Sink, Summarize, Watch, allowance::Meter};
 
+/// Far more than an allocator keeps at hand, which it would give straight back to the next objects.
+const MOVED_AT_ONCE: usize = 1024;
+
 /// One entry's change. The cache already shows it.
 pub struct Change<'a, S> {
     pub old: Option<&'a Object<S>>,
@@ -65,6 +68,35 @@ impl<S: Summarize> Cache<S> {
     /// Keeps the cache current until dropped. A relist changes it in place, and never empties it.
     pub async fn run(&self, on_change: impl Fn(Change<'_, S>) + Send + Sync) -> Infallible {
         self.watch.run(&Filler { cache: self, on_change, unlisted: Mutex::default(), is_full: false.into() }).await
+    }
+}
+
+impl<S: Summarize + Clone> Cache<S> {
+    /// Moves the objects into the gaps that others have left, so that the allocator can give whole pages back.
+    pub async fn compact(caches: Vec<&Self>) {
+        let mut moved = Vec::new();
+        for cache in caches {
+            for old in cache.starting_with("") {
+                cache.reallocate(&old);
+                moved.push(old);
+                if moved.len() == MOVED_AT_ONCE {
+                    moved.clear();
+                    tokio::task::yield_now().await;
+                }
+            }
+            // The map's own nodes move too.
+            let objects = &mut *cache.objects.write();
+            *objects = std::mem::take(objects).into_iter().collect();
+        }
+    }
+
+    fn reallocate(&self, old: &Arc<Object<S>>) {
+        let mut objects = self.objects.write();
+        if objects.get(&old.key).is_some_and(|held| Arc::ptr_eq(held, old)) {
+            let new = Arc::new(old.reallocated());
+            objects.remove(&old.key);
+            objects.insert(new.key.clone(), new);
+        }
     }
 }
 
@@ -145,5 +177,50 @@ impl<S: Summarize, F: Fn(Change<'_, S>) + Send + Sync> Sink for Filler<'_, S, F>
         let old = self.remove(&mut self.cache.objects.write(), &last.key);
         self.cache.watch.advance(last.version);
         (self.on_change)(Change { old: old.as_deref(), new: None, deleted: Some(&last), listed: false });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU32;
+
+    use futures::FutureExt;
+    use serde_json::json;
+
+    use super::*;
+    use crate::{Client, Resource, Selector};
+
+    fn object(name: usize, version: u64) -> Object<()> {
+        let metadata = json!({"name": format!("{name:05}"), "namespace": "shop", "uid": "u", "resourceVersion": version.to_string()});
+        Object::parse(json!({"metadata": metadata, "data": name}).to_string().as_bytes()).unwrap()
+    }
+
+    #[tokio::test]
+    async fn compacting_moves_every_object_and_undoes_no_change_made_meanwhile() {
+        let config = Arc::new(kube::Config::new(http::Uri::from_static("http://127.0.0.1:1")));
+        let (client, resource) = (Arc::new(Client::new(config, NonZeroU32::MIN)), Resource::new("", "v1", "a", "A"));
+        let cache = Cache::new(Watch::new(client, resource, Selector::default(), tokio::sync::watch::Sender::new(())));
+        let filler = Filler {
+            cache: &cache,
+            on_change: |_: Change<'_, ()>| {},
+            unlisted: Mutex::default(),
+            is_full: false.into(),
+        };
+        let (edited, deleted) = (MOVED_AT_ONCE + 1, MOVED_AT_ONCE + 2);
+        (0..=deleted).for_each(|name| filler.changed(object(name, 1)));
+        let before = cache.starting_with("");
+
+        let mut compacting = Box::pin(Cache::compact(vec![&cache]));
+        assert!(compacting.as_mut().now_or_never().is_none(), "it lets other tasks run");
+        filler.changed(object(edited, 2));
+        filler.deleted(object(deleted, 3));
+        compacting.await;
+
+        let after = cache.starting_with("");
+        assert_eq!((after.len(), after[edited].version), (deleted, 2));
+        for (old, new) in before.iter().zip(&after).take(edited) {
+            assert_eq!((&old.key, old.json().unwrap()), (&new.key, new.json().unwrap()));
+            assert_ne!(old.key.as_str().as_ptr(), new.key.as_str().as_ptr());
+        }
     }
 }

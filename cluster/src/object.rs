@@ -101,6 +101,15 @@ impl<S> Object<S> {
         Self { json: json.to_string().into_bytes().into(), unpacked_size: None, ..self }
     }
 
+    /// The same object, with no part of it in the same memory.
+    pub(crate) fn reallocated(&self) -> Self
+    where
+        S: Clone,
+    {
+        let key = Key::new(self.key.namespace(), self.key.name());
+        Self { key, uid: self.uid.clone(), summary: self.summary.clone(), json: self.json.clone(), ..*self }
+    }
+
     /// About the bytes that it takes in a cache.
     pub(crate) fn weight(&self) -> usize {
         size_of::<Self>() + ENTRY_OVERHEAD + self.json.len() + self.key.as_str().len() + self.uid.len()

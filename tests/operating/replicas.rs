@@ -94,6 +94,9 @@ fn shards_are_shared_out_and_a_replica_watches_only_its_own_pairs() {
         }
         Ok(())
     });
+    eventually("the first to give memory back", || {
+        same(&rig.sublet().log().matches("compacted the caches").count(), &1)
+    });
     let asked = proxy.log();
     assert!(
         asked.iter().any(|e| e.request.is_watch() && e.request.mentions(&keys[1]))

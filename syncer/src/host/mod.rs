@@ -1,5 +1,6 @@
 //! One super, as its pairs share it: one client, one set of watches, one pool of workers.
 
+mod compaction;
 mod group;
 mod notices;
 mod watched;
@@ -89,7 +90,7 @@ impl Host {
         }
     }
 
-    /// Watches what only a running syncer needs: Events to mirror, and quotas that come free.
+    /// Watches what only a running syncer needs: Events to mirror, quotas that come free, and pairs that leave.
     pub async fn watch_extras(&self) -> Infallible {
         let health = watch::Sender::new(());
         let watch = |resource: &Resource| {
@@ -110,6 +111,7 @@ impl Host {
             never = events.run(&sightings) => never,
             never = quotas.run(|change| self.quota_changed(&change)) => never,
             never = report => never,
+            never = self.compact_when_pairs_leave() => never,
         }
     }
 

@@ -65,7 +65,7 @@ pub struct Pair {
     pub(crate) freshness: Freshness,
     pub(crate) sightings: Backlog,
     pub(crate) retired: CancellationToken,
-    caches: Vec<Cache<Summary>>,
+    pub(crate) caches: Vec<Cache<Summary>>,
     health: watch::Sender<()>,
     gate: Gate,
     tenants: Arc<Tenants>,

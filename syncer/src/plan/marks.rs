@@ -79,7 +79,7 @@ pub fn is_copy_of(copy: &Value, original: &Value, pair: &PairKey) -> bool {
         .all(|(key, expected)| expected.is_some() && annotation(copy, key) == expected)
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Marks {
     pub cluster: Box<str>,
     pub namespace: Box<str>,
@@ -100,6 +100,14 @@ pub(crate) struct Summary {
     pub addresses: Box<[IpAddr]>,
     /// The version of its counterpart with which it was found at rest, so that patrols can skip it.
     pub at_rest_with: AtomicU64,
+}
+
+/// A clone is not known to be at rest, since what ends a rest may be noted on the other one.
+impl Clone for Summary {
+    fn clone(&self) -> Self {
+        let (marks, node, addresses) = (self.marks.clone(), self.node.clone(), self.addresses.clone());
+        Self { marks, node, addresses, at_rest_with: 0.into(), ..*self }
+    }
 }
 
 impl Summary {

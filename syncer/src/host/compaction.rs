@@ -1,0 +1,45 @@
+//! Gives back the memory of pairs that have left. Their objects lay between the others', so few pages came free.
+
+use std::{convert::Infallible, sync::Weak, time::Duration};
+
+use sublet_cluster::Cache;
+
+use super::Host;
+
+/// Until the tasks of those pairs have ended, and super's caches have been listed without their copies.
+const SETTLE: Duration = Duration::from_secs(3);
+
+/// `most` is since the last compaction, so its cost is never more than a multiple of what the pairs that left had.
+fn is_due(most: usize, now: usize) -> bool {
+    now < most && now * 4 <= most * 3
+}
+
+impl Host {
+    pub(super) async fn compact_when_pairs_leave(&self) -> Infallible {
+        let (mut group, mut most) = (self.group.subscribe(), 0);
+        loop {
+            let count = group.borrow_and_update().pairs.len();
+            if is_due(most, count) {
+                tokio::time::sleep(SETTLE).await;
+                let pairs: Vec<_> = group.borrow().pairs.iter().filter_map(Weak::upgrade).collect();
+                Cache::compact(pairs.iter().flat_map(|pair| &pair.caches).chain(&self.caches).collect()).await;
+                tracing::debug!(pairs = pairs.len(), "compacted the caches");
+                most = 0;
+            }
+            most = most.max(count);
+            let _ = group.changed().await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_due_once_a_quarter_of_the_pairs_have_left() {
+        for (most, now, due) in [(0, 0, false), (2, 4, false), (100, 76, false), (100, 75, true), (2, 1, true)] {
+            assert_eq!(is_due(most, now), due, "{most} {now}");
+        }
+    }
+}
