@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::{Error, Key, Object, Sink, Summarize, Watch, allowance::Meter};
 
-/// Far more than an allocator keeps at hand, which it would give straight back to the next objects.
+/// Old objects are freed in batches. Freed one by one, each would only give its place to the next.
 const MOVED_AT_ONCE: usize = 1024;
 
 /// One entry's change. The cache already shows it.

@@ -75,7 +75,8 @@ impl SimulatedNodes {
     }
 
     fn beat(&self) {
-        for name in self.names.lock().clone() {
+        let names = self.names.lock().clone();
+        for name in names {
             let spec = json!({"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": format!("{:.6}", Timestamp::now())});
             let (leases, lease) =
                 ("coordination.k8s.io:kube-node-lease/leases", json!({"metadata": {"name": name}, "spec": spec}));
@@ -128,8 +129,9 @@ fn run_pods(nodes: &Weak<SimulatedNodes>, api: &Api) {
     while nodes.strong_count() > 0 {
         for event in api.watch("/pods").into_iter().flatten().filter(|event| event["type"] != "DELETED") {
             let Some(nodes) = nodes.upgrade() else { return };
-            // A conflict is followed by another event. A request that got no answer is not, so it takes a new list.
-            if nodes.step(&event["object"]).is_err_and(|error| !error.is::<Refusal>()) {
+            // A conflict is followed by another event. Trouble with the server is not, so it takes a new list.
+            let is_about_the_pod = |refusal: &Refusal| refusal.code < 429;
+            if nodes.step(&event["object"]).is_err_and(|error| !error.downcast_ref().is_some_and(is_about_the_pod)) {
                 break;
             }
         }

@@ -94,7 +94,7 @@ fn shards_are_shared_out_and_a_replica_watches_only_its_own_pairs() {
         }
         Ok(())
     });
-    eventually("the first to give memory back", || {
+    eventually("the first to compact its caches", || {
         same(&rig.sublet().log().matches("compacted the caches").count(), &1)
     });
     let asked = proxy.log();

@@ -9,7 +9,7 @@ use super::Host;
 /// Until the tasks of those pairs have ended, and super's caches have been listed without their copies.
 const SETTLE: Duration = Duration::from_secs(3);
 
-/// `most` is since the last compaction, so its cost is never more than a multiple of what the pairs that left had.
+/// `most` is the most pairs that there were since the last compaction.
 fn is_due(most: usize, now: usize) -> bool {
     now < most && now * 4 <= most * 3
 }
