@@ -26,6 +26,7 @@ impl SuperCluster {
             never = quotas.run(|change| self.quota_changed(&change)) => never,
             never = self.report_failures([&events, quotas.watch()], health.subscribe()) => never,
             never = compaction::when_pairs_leave(self) => never,
+            never = compaction::after_bursts(self) => never,
         }
     }
 
