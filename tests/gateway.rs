@@ -1,7 +1,11 @@
 //! Whom the kubelet API serves, and what. Simulated nodes have no kubelet, so a request that passes
 //! fails in super.
 
-use std::net::TcpStream;
+use std::{
+    net::{TcpListener, TcpStream},
+    thread,
+    time::Duration,
+};
 
 use sublet_lab::{Authority, Caller, Identity, Webhook, free_port};
 
@@ -169,4 +173,39 @@ fn the_gateway_shows_the_given_certificate_and_drops_callers_that_say_nothing() 
     let silent = TcpStream::connect(address).unwrap();
     silent.set_nonblocking(true).unwrap();
     eventually("the connection to be closed", || same(&silent.peek(&mut [0])?, &0));
+}
+
+#[test]
+fn scrapes_of_a_silent_kubelet_hold_up_none_of_the_tenants_logs() {
+    let mut rig = rig_with_gateway();
+    rig.super_.plane.allow_scraping(&rig.name).unwrap();
+    rig.run();
+    let space = rig.space();
+    space.run(pod("web", json!({"nodeSelector": {"kubernetes.io/hostname": NODES[0]}})));
+    space.run(pod("scraped", dedicated_node("silent")));
+    let kubelet = TcpListener::bind("127.0.0.1:0").unwrap();
+    let status = json!({"status": {
+        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+        "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.local_addr().unwrap().port()}},
+    }});
+    space.super_.merge("/nodes/silent/status", &status).unwrap();
+    kubelet.set_nonblocking(true).unwrap();
+    let master = rig.tenant.authority.client("api-server", "system:masters").unwrap();
+    let address = rig.config["gateway"]["address"].as_str().unwrap();
+    let caller = Caller { address, server_name: "127.0.0.1", identity: Some(&master) };
+    let scrape =
+        || caller.send("GET", "/metrics", &["x-forwarded-uri: /api/v1/nodes/silent/proxy/metrics"]);
+    thread::scope(|scope| {
+        let mut scrapes = Vec::new();
+        let _silence = eventually("a scrape to reach the kubelet", || {
+            scrapes.retain(|it: &thread::ScopedJoinHandle<_>| !it.is_finished());
+            scrapes.resize_with(10, || scope.spawn(scrape));
+            Ok(kubelet.accept()?)
+        });
+        let logs = format!("GET /containerLogs/{}/web/app", space.name);
+        consistently("logs", Duration::from_secs(2), || {
+            has_passed(call(&rig, Some(&master), &logs))
+        });
+        assert!(scrapes.iter().any(|it| !it.is_finished()), "the logs waited for the scrapes");
+    });
 }

@@ -4,12 +4,6 @@ use std::time::Duration;
 
 use crate::harness::*;
 
-/// A node that only the pods of one test can run on. Returns what their specs need.
-fn dedicated_node(name: &str) -> Value {
-    SUPER.nodes.add(name, &json!([{"key": name, "effect": "NoSchedule"}])).unwrap();
-    json!({"nodeSelector": {"kubernetes.io/hostname": name}, "tolerations": [{"key": name, "operator": "Exists"}]})
-}
-
 #[test]
 fn a_virtual_node_mirrors_the_real_one_and_goes_when_only_a_daemon_sets_pod_names_it() {
     let space = space();

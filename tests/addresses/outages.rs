@@ -93,3 +93,44 @@ fn a_node_port_that_a_setting_took_away_comes_back_with_it() {
     rig.change_pair(json!({"hardened": false}));
     assert_true(&space, &answered);
 }
+
+#[test]
+fn a_node_port_that_another_service_shows_falsely_is_not_handed_out() {
+    let mut rig = start(Setup::default());
+    let space = rig.space();
+    // Super refuses this one, so it goes on showing a port that is free there.
+    let quota =
+        json!({"metadata": {"name": "none"}, "spec": {"hard": {"services.loadbalancers": 0}}});
+    space.super_.create(&space.down("resourcequotas"), &quota).unwrap();
+    rig.stop();
+    let mut refused = node_port_service("refused", 30060);
+    refused["spec"]["type"] = json!("LoadBalancer");
+    space.create("services", refused);
+    rig.run();
+    wait_for_webhook(&rig);
+    let answered = space.create("services", node_port_service("web", 30060));
+    assert_ne!(answered["spec"]["ports"][0]["nodePort"], 30060);
+    assert_true(&space, &answered);
+}
+
+#[test]
+fn a_paused_pair_reserves_nothing_and_says_so_and_takes_a_manifest_that_is_applied_again() {
+    let mut rig = start(Setup::default());
+    let space = rig.space();
+    let asked = service("web", json!({"clusterIP": "10.96.0.99"}));
+    let answered = space.create("services", asked.clone());
+    assert_ne!(answered["spec"]["clusterIP"], "10.96.0.99");
+    assert_true(&space, &answered);
+    rig.change_pair(json!({"paused": true}));
+    eventually("the pause", || rig.is_in_state("paused"));
+    wait_for_webhook(&rig);
+
+    let again = space.tenant.merge(&space.up("services/web"), &asked).unwrap();
+    assert_eq!(allocated(&again), allocated(&answered));
+    let mut create = rig.tenant.kubectl_command().unwrap();
+    create.args(["create", "service", "nodeport", "later", "--tcp=80", "--namespace", &space.name]);
+    let output = create.output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && said.contains("the pair is paused"), "{said}");
+    assert_eq!(reservations(&rig, &space).unwrap(), [""; 0]);
+}

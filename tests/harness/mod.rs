@@ -62,6 +62,12 @@ pub(crate) static SUPER: LazyLock<Super> = LazyLock::new(Super::start);
 pub(crate) static SHARED: LazyLock<Rig> =
     LazyLock::new(|| Rig::start(Setup { direct: true, ..Setup::default() }));
 
+/// A node that only the pods of one test can run on. Returns what their specs need.
+pub(crate) fn dedicated_node(name: &str) -> Value {
+    SUPER.nodes.add(name, &json!([{"key": name, "effect": "NoSchedule"}])).unwrap();
+    json!({"nodeSelector": {"kubernetes.io/hostname": name}, "tolerations": [{"key": name, "operator": "Exists"}]})
+}
+
 /// A namespace of the shared tenant.
 pub(crate) fn space() -> Space {
     SHARED.space()

@@ -101,6 +101,20 @@ fn in_sublets_pod(command: &[&str]) -> Result<String> {
     )
 }
 
+/// Upgrades to the README's values, but that no image can be pulled here. Returns them.
+fn harden(sublet: &Helm) -> Value {
+    let mut values: Value =
+        serde_saphyr::from_str(include_str!("../../docs/examples/values.yaml")).unwrap();
+    values["config"]["defaults"]["allow"]["cachedImages"] = json!(true);
+    values["config"]["defaults"]["quota"]["services.nodeports"] = json!(1);
+    sublet.install("sublet", "sublet", &values).unwrap();
+    is_rolled_out(HOME, "deployment/sublet");
+    let namespace = PairKey::of(TENANT).namespace("default");
+    let policies = format!("networking.k8s.io:{namespace}/networkpolicies");
+    eventually("isolation", || same(&BED.super_.api.list(&policies)?.is_empty(), &false));
+    values
+}
+
 fn assert_followed_log_is_cut_by(admin: &Admin, upgrade: impl FnOnce()) {
     let mut follow = admin.command(&["logs", "--follow", "deployment/web"]).unwrap();
     let mut following = follow.stdout(Stdio::piped()).spawn().unwrap();
@@ -126,12 +140,7 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
     let kubectl_image =
         import_control_plane(&tenants).into_iter().find(|image| image.contains("kubectl")).unwrap();
 
-    // As in the README, but that no image can be pulled here.
-    let mut values: Value =
-        serde_saphyr::from_str(include_str!("../../docs/examples/values.yaml")).unwrap();
-    values["config"]["defaults"]["allow"]["cachedImages"] = json!(true);
-    values["config"]["defaults"]["quota"]["services.nodeports"] = json!(1);
-    sublet.install("sublet", "sublet", &values).unwrap();
+    sublet.install("sublet", "sublet", &json!({})).unwrap();
     tenants.install(TENANT, "tenant", &json!({})).unwrap();
     is_rolled_out("tenants", &format!("statefulset/{TENANT}"));
 
@@ -164,6 +173,15 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
         kubectl_image: &kubectl_image,
         files: &admin.0,
     };
+    stock.install();
+    stock.assert_works();
+    stock.assert_only_its_own_is_scraped();
+
+    // All starts afresh under the guards.
+    stock.uninstall();
+    let mut values = harden(&sublet);
+    admin.kubectl(&["delete", "pods", "--all"]).unwrap();
+    eventually("logs, exec and DNS when hardened", works);
     stock.install();
     stock.assert_works();
     eventually("resource metrics", || ensure_contains(&admin.kubectl(&["top", "pods"])?, "web-"));
@@ -207,7 +225,7 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
     eventually("syncing to go on", || super_.api.get(&copy));
     eventually("logs, exec and DNS again", works);
     assert_eq!(admin.kubectl(&identity).unwrap(), before);
-    stock.assert_api_server_is_scraped();
+    stock.assert_api_server_is_scraped_by_address();
 
     tenants.run(&["uninstall", TENANT]).unwrap();
     let is_listed = |status: String| status.lines().any(|line| line.starts_with(TENANT));

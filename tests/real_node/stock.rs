@@ -53,6 +53,10 @@ impl Tenant<'_> {
         self.kubectl(&["apply", "--filename", &file.to_string_lossy()]).unwrap();
     }
 
+    pub(super) fn uninstall(&self) {
+        self.kubectl(&["delete", "namespace", "stock"]).unwrap();
+    }
+
     pub(super) fn assert_works(&self) {
         let proxy =
             self.json(&["get", "service", "proxy", "--output=json"]).unwrap()["spec"].take();
@@ -72,16 +76,15 @@ impl Tenant<'_> {
         eventually("the API server, without DNS", || {
             ensure_contains(&self.kubectl(&["logs", "nameless"])?, "system:serviceaccount:stock")
         });
-        self.assert_only_its_own_is_scraped();
+        for job in ["nodes", "cadvisor", "probes", "resource", "api-server"] {
+            eventually(job, || self.is_up(job));
+        }
     }
 
-    fn assert_only_its_own_is_scraped(&self) {
+    pub(super) fn assert_only_its_own_is_scraped(&self) {
         // Another tenant's pod on the same node, with series of the same names.
         let other = Home::new(NAMES[1], &BED.tenants[1], "stock");
         other.space.run(pod("other", json!({"containers": [web_server("other")]})));
-        for job in ["nodes", "cadvisor", "probes", "resource"] {
-            eventually(job, || self.is_up(job));
-        }
         let uid =
             self.kubectl(&["get", "pod", "proxy", "--output=jsonpath={.metadata.uid}"]).unwrap();
         settles("its own series alone", || {
@@ -129,7 +132,7 @@ impl Tenant<'_> {
         assert_eq!(stranger.send("GET", "/metrics/cadvisor", &[&bearer]).unwrap().0, 401);
     }
 
-    pub(super) fn assert_api_server_is_scraped(&self) {
-        eventually("the API server", || self.is_up("api-server"));
+    pub(super) fn assert_api_server_is_scraped_by_address(&self) {
+        eventually("the API server", || self.is_up("api-server-by-address"));
     }
 }

@@ -114,11 +114,12 @@ data:
       - {job_name: resource, metrics_path: /metrics/resource, scheme: https, tls_config: {insecure_skip_verify: true}, bearer_token_file: *token, kubernetes_sd_configs: [{role: node}]}
       - job_name: api-server
         scheme: https
-        tls_config: {ca_file: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt}
+        tls_config: {ca_file: &ca /var/run/secrets/kubernetes.io/serviceaccount/ca.crt, server_name: kubernetes}
         bearer_token_file: *token
-        kubernetes_sd_configs: [{role: endpoints, namespaces: {names: [default]}}]
-        relabel_configs: [{source_labels: [__meta_kubernetes_service_name], regex: kubernetes, action: keep}]
+        kubernetes_sd_configs: &endpoints [{role: endpoints, namespaces: {names: [default]}}]
+        relabel_configs: &api [{source_labels: [__meta_kubernetes_service_name], regex: kubernetes, action: keep}]
         metric_relabel_configs: [{action: drop}]
+      - {job_name: api-server-by-address, scheme: https, tls_config: {ca_file: *ca}, bearer_token_file: *token, kubernetes_sd_configs: *endpoints, relabel_configs: *api, metric_relabel_configs: [{action: drop}]}
 ---
 apiVersion: v1
 kind: Pod
