@@ -61,7 +61,8 @@ impl Caller<'_> {
         &self,
         headers: &HeaderMap,
     ) -> Result<(Arc<Tenant>, User), Refusal> {
-        let Some(token) = scraper::token(headers).filter(|_| self.chain.is_empty()) else {
+        let has_certificate = !self.chain.is_empty();
+        let (Some(token), false) = (scraper::token(headers), has_certificate) else {
             let (tenant, user) = self.kubelet_client().await?;
             self.admit(&tenant)?;
             return Ok((tenant, user));

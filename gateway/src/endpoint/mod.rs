@@ -161,8 +161,10 @@ impl Endpoint {
             self.shared.publish_webhooks();
             let errors = self.shared.read_keys().await;
             failures = if errors.is_empty() { 0 } else { failures.saturating_add(1) };
-            for error in errors.iter().filter(|_| failures == SILENT_FAILURES) {
-                tracing::warn!(%error, "cannot read the webhook's keys; will retry");
+            if failures == SILENT_FAILURES {
+                for error in &errors {
+                    tracing::warn!(%error, "cannot read the webhook's keys; will retry");
+                }
             }
         }
     }

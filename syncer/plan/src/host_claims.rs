@@ -46,7 +46,8 @@ pub(crate) fn of_ingress(ingress: &Value) -> impl Iterator<Item = &str> {
     let redirect = marks::annotation(ingress, "nginx.ingress.kubernetes.io/from-to-www-redirect");
     let redirects = redirect.is_some_and(|value| value != "false");
     hosts.flat_map(move |host| {
-        [host].into_iter().chain(host.strip_prefix("www.").filter(|_| redirects))
+        let bare = if redirects { host.strip_prefix("www.") } else { None };
+        [host].into_iter().chain(bare)
     })
 }
 

@@ -118,7 +118,7 @@ pub struct Summary {
 impl Summary {
     /// The node of a pod, unless it is a DaemonSet's.
     pub fn node(&self) -> Option<&str> {
-        self.bound_to.as_deref().filter(|_| !self.is_daemon)
+        if self.is_daemon { None } else { self.bound_to.as_deref() }
     }
 
     pub fn marks(&self) -> Option<&Marks> {

@@ -120,8 +120,13 @@ impl Admitter {
             let copy = copy.filter(|copy| !copy.summary.is_reservation);
             copy.and_then(|copy| copy.json().ok()).unwrap_or_default()
         };
-        let admission = Admission::of(&review["request"], settings, copy_of);
-        (review["request"]["uid"].clone(), admission.filter(|_| settings.syncs_services()))
+        let request = &review["request"];
+        let admission = if settings.syncs_services() {
+            Admission::of(request, settings, copy_of)
+        } else {
+            None
+        };
+        (request["uid"].clone(), admission)
     }
 
     async fn answer(&self, mut admission: Admission, within: Duration) -> Value {
@@ -236,7 +241,7 @@ impl Admitter {
                 return Ok(None);
             }
         }
-        let unclaimed = earlier(&own).filter(|_| admission.is_new);
+        let unclaimed = if admission.is_new { earlier(&own) } else { None };
         for reservation in unclaimed.into_iter().chain(earlier(&aside)) {
             self.cancel(&reservation).await?;
         }

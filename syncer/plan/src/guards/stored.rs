@@ -45,7 +45,7 @@ pub fn sent(write: &Write) -> Option<&Value> {
 /// The paths of the fields that a write sends and that restrict a pod or are charged to its quota,
 /// if some super could drop them.
 pub fn restrictions(write: &Write) -> Vec<String> {
-    let Some(pod) = sent(write).filter(|_| super::pod_security::adds_container(write)) else {
+    let (Some(pod), true) = (sent(write), super::pod_security::adds_container(write)) else {
         return Vec::new();
     };
     let spec = &pod["spec"];

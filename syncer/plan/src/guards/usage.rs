@@ -6,6 +6,7 @@ use sublet_cluster::Resource;
 use super::quota::quantity_in;
 use crate::{
     json::{by, items, text},
+    kinds::service::allocates_node_ports,
     marks,
     resources::{CLAIMS, PODS, SERVICES},
 };
@@ -29,9 +30,7 @@ pub fn of(counted: &str, resource: &Resource, plural: &str, copy: &Value) -> i12
             ONE * i128::from(*resource == SERVICES && spec["type"] == "LoadBalancer")
         }
         ("services.nodeports", _) if *resource == SERVICES => {
-            let allocates = spec["type"] == "NodePort"
-                || (spec["type"] == "LoadBalancer"
-                    && spec["allocateLoadBalancerNodePorts"] != false);
+            let allocates = allocates_node_ports(spec);
             items(&spec["ports"])
                 .iter()
                 .map(|port| ONE * i128::from(allocates || !port["nodePort"].is_null()))

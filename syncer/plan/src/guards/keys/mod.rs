@@ -228,7 +228,11 @@ pub(crate) fn take_back(
     let mut kept = sent.clone();
     let guarded = screen(&mut kept, carrier, &Translator { kind, side: Side::Super, settings });
     // A pod's keys had their effect when it started, and no running pod is stopped.
-    guarded.refusal.filter(|_| carrier != Carrier::Pod).map_or(Ok(()), Err)?;
+    if let Some(refusal) = guarded.refusal
+        && carrier != Carrier::Pod
+    {
+        return Err(refusal);
+    }
     for map in MAPS {
         let Some(original) = original else { break };
         let is_withdrawn = |key: &str| {

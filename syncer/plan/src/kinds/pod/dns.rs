@@ -164,7 +164,10 @@ pub(super) fn has_stale_alias(context: &SyncContext<'_>, own: &Value, sent: &Val
 /// Only a newer super stores it.
 pub(super) fn own_full_name(context: &SyncContext<'_>, copy: &Value) -> Option<Value> {
     let spec = &copy["spec"];
-    let subdomain = spec["subdomain"].as_str().filter(|_| spec["setHostnameAsFQDN"] == true)?;
+    if spec["setHostnameAsFQDN"] != true {
+        return None;
+    }
+    let subdomain = spec["subdomain"].as_str()?;
     let host = spec["hostname"].as_str().unwrap_or(context.item.key.name());
     let namespace = context.namespace();
     let name = format!("{host}.{subdomain}.{namespace}.svc.{}", context.settings.cluster_domain);

@@ -228,14 +228,7 @@ fn end_original(context: &SyncContext<'_>, pod: &Decoded) -> Option<Step> {
     } else if only_finalizers_remain {
         // A Job's controller may wait for a final phase before it lets go.
         let status = json!({"phase": "Failed", "reason": "CopyGone", "message": "The pod is gone from the super cluster."});
-        Step::patch(
-            Side::Tenant,
-            &PODS,
-            pod,
-            Some("status"),
-            json!({"status": status}),
-            "its copy is gone",
-        )
+        status::write(pod, json!({"status": status}), "its copy is gone")
     } else if pod.terminating {
         Step::delete(Side::Tenant, &PODS, pod, Some(0), "its copy has stopped")
     } else if let Some(step) = status::tell_of_disruption(context, pod, None) {
@@ -335,14 +328,7 @@ fn upward(context: &SyncContext<'_>, original: &Decoded, copy: &Decoded) -> Opti
     {
         return Some(Step::wait_for(node::item(node)).found(Finding::Drift));
     }
-    Some(Step::patch(
-        Side::Tenant,
-        &PODS,
-        original,
-        Some("status"),
-        patch,
-        "its status differs from its copy's",
-    ))
+    Some(status::write(original, patch, "its status differs from its copy's"))
 }
 
 fn bind(context: &SyncContext<'_>, original: &Decoded, node: &str) -> Step {

@@ -87,15 +87,11 @@ pub(super) fn tell_of_disruption(
     let others = items(&original.json["status"]["conditions"]).iter();
     let all: Vec<_> =
         others.filter(|other| other["type"] != DISRUPTION).chain([&condition]).collect();
-    let patch = json!({"status": {"conditions": all}});
-    Some(Step::patch(
-        Side::Tenant,
-        &PODS,
-        original,
-        Some("status"),
-        patch,
-        "its copy was disrupted",
-    ))
+    Some(write(original, json!({"status": {"conditions": all}}), "its copy was disrupted"))
+}
+
+pub(super) fn write(original: &Decoded, patch: Value, why: &'static str) -> Step {
+    Step::patch(Side::Tenant, &PODS, original, Some("status"), patch, why)
 }
 
 /// The patch that brings the original's status up to date.

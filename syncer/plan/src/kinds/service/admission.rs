@@ -14,7 +14,10 @@ use sublet_config::digest;
 use super::{
     allocation::HEADLESS,
     api, exposure,
-    fields::{HEALTH_CHECK, address, addresses, identity, node_ports, port_number},
+    fields::{
+        Allocated::{self, Address, NodePort},
+        HEALTH_CHECK, address, addresses, allocates_node_ports, identity, node_ports, port_number,
+    },
     replaced::Replaced,
     reservation,
 };
@@ -50,8 +53,8 @@ pub struct Admission {
     service: Value,
     needs_address: bool,
     ports: Vec<PortNeed>,
-    /// What is not to be asked of super, as text.
-    unavailable: BTreeSet<String>,
+    /// What is not to be asked of super.
+    unavailable: BTreeSet<Allocated>,
     replaced: Replaced,
     is_changed: bool,
 }
@@ -100,8 +103,7 @@ impl Admission {
         let addresses = addresses.filter(|it| !settings.may_pick_address(*it));
         let ports = admission.ports.iter().filter_map(|need| need.asked);
         let ports = ports.filter(|it| !settings.may_pick_node_port(*it));
-        admission.unavailable =
-            addresses.map(|it| it.to_string()).chain(ports.map(|it| it.to_string())).collect();
+        admission.unavailable = addresses.map(Address).chain(ports.map(NodePort)).collect();
         admission.keep_previous_ports();
         if request["dryRun"] == true {
             admission.reserve_nothing();
@@ -111,7 +113,7 @@ impl Admission {
 
     /// What was not to be had before is taken to be so still.
     fn reserve_nothing(&mut self) {
-        self.unavailable.extend(self.replaced.0.keys().cloned());
+        self.unavailable.extend(self.replaced.0.keys());
         self.keep_previous_ports();
         self.ports.clear();
         if self.needs_address && self.asked_addresses() != addresses(&self.service) {
@@ -122,8 +124,8 @@ impl Admission {
 
     /// A manifest that is applied again still names the address that it did not get.
     fn keep_replaced_address(&mut self, old: &Value) {
-        let asked = text(&self.service["spec"]["clusterIP"]);
-        if !self.needs_address && self.replaced.0.contains_key(asked) {
+        let was_replaced = |asked| self.replaced.0.contains_key(&Address(asked));
+        if !self.needs_address && address(&self.service).is_some_and(was_replaced) {
             self.set_addresses(&addresses(old));
         }
     }
@@ -146,19 +148,19 @@ impl Admission {
             }
         }
         if let Some(asked) = need.asked.filter(|asked| *asked != given) {
-            self.replaced.insert(asked, given);
+            self.replaced.0.insert(NodePort(asked), NodePort(given));
         }
         self.is_changed = true;
     }
 
-    fn is_available(&self, value: &impl ToString) -> bool {
-        !self.unavailable.contains(&value.to_string())
+    fn is_available(&self, value: Allocated) -> bool {
+        !self.unavailable.contains(&value)
     }
 
     fn keep_previous_ports(&mut self) {
         for need in std::mem::take(&mut self.ports) {
             match (need.asked, need.previous) {
-                (Some(asked), Some(previous)) if !self.is_available(&asked) => {
+                (Some(asked), Some(previous)) if !self.is_available(NodePort(asked)) => {
                     self.set_port(&need, previous);
                 }
                 _ => self.ports.push(need),
@@ -181,7 +183,7 @@ impl Admission {
 
     fn asked_addresses(&self) -> Vec<IpAddr> {
         let asked = addresses(&self.service).into_iter();
-        asked.take_while(|it| self.needs_address && self.is_available(it)).collect()
+        asked.take_while(|it| self.needs_address && self.is_available(Address(*it))).collect()
     }
 
     /// The write that makes its reservation at `place`.
@@ -194,7 +196,11 @@ impl Admission {
             };
             let mut port =
                 json!({"name": format!("p{number}"), "port": port, "protocol": protocol});
-            set(&mut port, "nodePort", need.asked.filter(|asked| self.is_available(asked)));
+            set(
+                &mut port,
+                "nodePort",
+                need.asked.filter(|asked| self.is_available(NodePort(*asked))),
+            );
             port
         };
         let mut spec = if self.ports.is_empty() {
@@ -223,14 +229,12 @@ impl Admission {
     /// Stops asking for the values that super's refusal names, or else for any. Returns whether
     /// that leaves something else to try.
     pub fn yield_to(&mut self, refusal: &str) -> bool {
-        let ports = self.ports.iter().filter_map(|need| need.asked);
-        let ports = ports.filter(|port| self.is_available(port)).map(|port| port.to_string());
-        let asked: Vec<_> =
-            self.asked_addresses().iter().map(ToString::to_string).chain(ports).collect();
-        let words: BTreeSet<_> =
-            (refusal.split([' ', '"'])).map(|word| word.trim_end_matches(':')).collect();
-        let (named, others): (Vec<_>, Vec<_>) =
-            asked.into_iter().partition(|value| words.contains(value.as_str()));
+        let ports = self.ports.iter().filter_map(|need| need.asked).map(NodePort);
+        let ports = ports.filter(|port| self.is_available(*port));
+        let asked = self.asked_addresses().into_iter().map(Address).chain(ports);
+        let words = refusal.split([' ', '"']).map(|word| word.trim_end_matches(':'));
+        let in_refusal: BTreeSet<_> = words.filter_map(Allocated::parse).collect();
+        let (named, others): (Vec<_>, Vec<_>) = asked.partition(|value| in_refusal.contains(value));
         let given_up = if named.is_empty() { others } else { named };
         let has_changed = !given_up.is_empty();
         self.unavailable.extend(given_up);
@@ -245,12 +249,9 @@ impl Admission {
         reservation: &Value,
         is_used: impl Fn(&IndexEntry) -> bool,
     ) -> bool {
-        let addresses = self.addresses_in(reservation).into_iter();
-        let addresses = addresses.filter(|it| is_used(&IndexEntry::ServiceAt(*it)));
-        let ports = node_ports(reservation).into_iter();
-        let ports = ports.filter(|it| is_used(&IndexEntry::NodePort(*it)));
-        let used: Vec<_> =
-            addresses.map(|it| it.to_string()).chain(ports.map(|it| it.to_string())).collect();
+        let addresses = self.addresses_in(reservation).into_iter().map(Address);
+        let offered = addresses.chain(node_ports(reservation).into_iter().map(NodePort));
+        let used: Vec<_> = offered.filter(|value| is_used(&value.index_entry())).collect();
         let has_any = !used.is_empty();
         self.unavailable.extend(used);
         self.keep_previous_ports();
@@ -267,7 +268,7 @@ impl Admission {
     pub fn fill(&mut self, addresses: &[IpAddr], reservation: &Value, takes: impl Fn(u16) -> bool) {
         if let Some(given) = addresses.first() {
             if let Some(asked) = address(&self.service).filter(|asked| asked != given) {
-                self.replaced.insert(asked, given);
+                self.replaced.0.insert(Address(asked), Address(*given));
             }
             self.set_addresses(addresses);
         }
@@ -318,7 +319,7 @@ fn port_needs(
     if !is_balanced && spec["type"] != "NodePort" {
         return Vec::new();
     }
-    let picks = !is_balanced || spec["allocateLoadBalancerNodePorts"] != false;
+    let picks = allocates_node_ports(spec);
     let had = node_ports(old);
     let named = node_ports(service);
     let by_name: BTreeMap<_, _> = (items(&old["spec"]["ports"]).iter())

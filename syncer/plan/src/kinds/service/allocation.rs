@@ -8,7 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{
-    fields::{HEALTH_CHECK, addresses, identity, joined, node_ports, port_number},
+    fields::{
+        HEALTH_CHECK, addresses, allocates_node_ports, identity, joined, node_ports, port_number,
+    },
     reservation::Reserved,
 };
 use crate::{
@@ -51,15 +53,10 @@ pub(super) fn keep_allocated(content: &mut Value, copy: &Value) {
     }
 }
 
-fn has_node_ports(spec: &Value) -> bool {
-    spec["type"] == "NodePort"
-        || (spec["type"] == "LoadBalancer" && spec["allocateLoadBalancerNodePorts"] != false)
-}
-
 /// A copy that must go without node ports asks for them anew once it may have some.
 pub(super) fn forget_withheld_ports(content: &mut Value) {
     let has_record = marks::annotation(content, marks::ASKED_NODE_PORTS).is_some();
-    if has_record && !has_node_ports(&content["spec"]) {
+    if has_record && !allocates_node_ports(&content["spec"]) {
         marks::annotate(content, marks::ASKED_NODE_PORTS, "");
     }
 }
@@ -127,7 +124,7 @@ fn new_node_ports(original: &Value, wanted: &Value, copy: &Value) -> BTreeSet<u1
     let mut new = BTreeSet::new();
     for (own, kept) in items(&original["spec"]["ports"]).iter().zip(items(&spec["ports"])) {
         // An earlier release kept no record, and an upgrade changes no node port.
-        if has_node_ports(spec) && (record.is_some() || kept["nodePort"].is_null()) {
+        if allocates_node_ports(spec) && (record.is_some() || kept["nodePort"].is_null()) {
             new.extend(port_number(&own["nodePort"]));
         }
     }

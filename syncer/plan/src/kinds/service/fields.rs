@@ -1,13 +1,48 @@
 //! What a Service's JSON says.
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::{collections::BTreeSet, fmt, net::IpAddr};
 
 use serde_json::Value;
 
 use crate::{
-    Item,
+    IndexEntry, Item,
     json::{entries, items, text},
 };
+
+/// A value that a cluster gives to one Service at a time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Allocated {
+    Address(IpAddr),
+    NodePort(u16),
+}
+
+impl Allocated {
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        text.parse().map(Self::NodePort).ok().or_else(|| text.parse().map(Self::Address).ok())
+    }
+
+    pub(super) fn all_of(service: &Value) -> impl Iterator<Item = Self> + use<> {
+        let ports = node_ports(service).into_iter().map(Self::NodePort);
+        addresses(service).into_iter().map(Self::Address).chain(ports)
+    }
+
+    /// What the indexes have while a Service of the tenant's shows it.
+    pub(super) fn index_entry(self) -> IndexEntry {
+        match self {
+            Self::Address(address) => IndexEntry::ServiceAt(address),
+            Self::NodePort(port) => IndexEntry::NodePort(port),
+        }
+    }
+}
+
+impl fmt::Display for Allocated {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Address(address) => address.fmt(f),
+            Self::NodePort(port) => port.fmt(f),
+        }
+    }
+}
 
 pub(crate) fn item(namespace: &str, name: &str) -> Item {
     Item::new("Service", namespace, name)
@@ -19,6 +54,12 @@ pub(crate) fn address(service: &Value) -> Option<IpAddr> {
 
 pub(crate) fn has_selector(spec: &Value) -> bool {
     entries(&spec["selector"]).next().is_some()
+}
+
+/// Whether each of its ports gets a node port without asking for one.
+pub(crate) fn allocates_node_ports(spec: &Value) -> bool {
+    spec["type"] == "NodePort"
+        || (spec["type"] == "LoadBalancer" && spec["allocateLoadBalancerNodePorts"] != false)
 }
 
 /// One of each family, at most.

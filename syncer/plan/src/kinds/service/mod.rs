@@ -21,14 +21,17 @@ mod upward;
 use k8s_openapi::api::core::v1::Service;
 use serde_json::{Value, json};
 
-use self::allocation::Wishes;
+use self::{allocation::Wishes, fields::Allocated};
 pub(super) use self::{
     api::KIND as API_ENDPOINTS,
     endpoints::{ENDPOINT_SLICE, ENDPOINTS},
     fields::{address, item},
     names::addresses_in_super,
 };
-pub(crate) use self::{api::is_for_api, fields::has_selector};
+pub(crate) use self::{
+    api::is_for_api,
+    fields::{allocates_node_ports, has_selector},
+};
 pub use self::{fields::addresses, upward::without_real_addresses};
 use crate::{
     Decision, Decoded, Grant, IndexEntry, Kind, Object, Side, Step, SyncContext, Withdrawal,
@@ -52,8 +55,7 @@ pub(crate) fn index_entries(side: Side, service: &Object) -> Vec<IndexEntry> {
         Side::Super => Vec::new(),
         Side::Tenant => {
             let service = service.json().unwrap_or_default();
-            let ports = fields::node_ports(&service).into_iter().map(IndexEntry::NodePort);
-            addresses(&service).into_iter().map(IndexEntry::ServiceAt).chain(ports).collect()
+            Allocated::all_of(&service).map(Allocated::index_entry).collect()
         }
     }
 }

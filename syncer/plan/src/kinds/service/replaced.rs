@@ -1,34 +1,26 @@
 //! The record, on an original, of the addresses and node ports that it asked for in vain.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt::Display,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::fields::{addresses, joined, node_ports};
+use super::fields::{Allocated, joined};
 use crate::{guards, marks};
 
 /// From what was asked for to what it has instead.
 #[derive(Default)]
-pub(super) struct Replaced(pub BTreeMap<String, String>);
+pub(super) struct Replaced(pub BTreeMap<Allocated, Allocated>);
 
 impl Replaced {
     /// Without the entries that no longer hold.
     pub(super) fn of(service: &Value) -> Self {
-        let has: BTreeSet<_> = (addresses(service).iter().map(ToString::to_string))
-            .chain(node_ports(service).iter().map(ToString::to_string))
-            .collect();
+        let has: BTreeSet<_> = Allocated::all_of(service).collect();
         let written = marks::annotation(service, marks::REPLACED).unwrap_or_default();
-        let entries = written.split(',').filter_map(|entry| entry.split_once('='));
-        let entries =
-            entries.filter(|(asked, given)| has.contains(*given) && !has.contains(*asked));
-        Self(entries.map(|(asked, given)| (asked.into(), given.into())).collect())
-    }
-
-    pub(super) fn insert(&mut self, asked: impl Display, given: impl Display) {
-        self.0.insert(asked.to_string(), given.to_string());
+        let entries = written.split(',').filter_map(|entry| {
+            let (asked, given) = entry.split_once('=')?;
+            Allocated::parse(asked).zip(Allocated::parse(given))
+        });
+        Self(entries.filter(|(asked, given)| has.contains(given) && !has.contains(asked)).collect())
     }
 
     pub(super) fn annotation(&self) -> Option<String> {
@@ -37,10 +29,10 @@ impl Replaced {
     }
 
     pub(super) fn sentences(&self) -> Vec<String> {
-        let sentence = |(asked, given): (&String, &String)| {
-            let (what, setting) = match given.parse::<u16>() {
-                Ok(_) => ("node port", "allow.nodePorts"),
-                Err(_) => ("cluster IP", "serviceRange"),
+        let sentence = |(asked, given): (&Allocated, &Allocated)| {
+            let (what, setting) = match given {
+                Allocated::NodePort(_) => ("node port", "allow.nodePorts"),
+                Allocated::Address(_) => ("cluster IP", "serviceRange"),
             };
             format!(
                 "It has the {what} {given} in place of {asked}, which was not free in the super \

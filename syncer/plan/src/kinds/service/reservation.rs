@@ -82,7 +82,10 @@ impl Reserved {
 
     /// The patch that frees what it holds.
     pub(super) fn emptied(&self) -> Option<Value> {
-        let holder = self.holder.as_ref().filter(|_| !self.is_empty)?;
+        if self.is_empty {
+            return None;
+        }
+        let holder = self.holder.as_ref()?;
         let mut patch = json!({});
         keep_record(&mut patch, holder.key.name(), &self.addresses, &self.node_ports);
         for field in ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "ports"] {

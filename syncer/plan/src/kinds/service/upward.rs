@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    fields::{HEALTH_CHECK, addresses, identity, joined, port_number},
+    fields::{Allocated, HEALTH_CHECK, addresses, identity, joined, port_number},
     replaced::Replaced,
 };
 use crate::{
@@ -75,7 +75,7 @@ pub(super) fn show_node_ports(original: &Decoded, copy: &Decoded) -> Option<Step
             && shown != real
         {
             is_false = true;
-            replaced.insert(shown, real);
+            replaced.0.insert(Allocated::NodePort(shown), Allocated::NodePort(real));
             set(port, "nodePort", real);
         }
     }

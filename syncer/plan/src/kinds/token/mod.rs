@@ -93,7 +93,10 @@ pub(super) fn check(pod: &Decoded) -> Result<(), String> {
 /// The item for the tokens of a pod's copy, for as long as that needs any. It is to be queued when
 /// this changes.
 pub fn item_of_copy(copy: &Object) -> Option<Item> {
-    let marks = copy.summary.marks().filter(|_| copy.summary.mounts_tokens)?;
+    if !copy.summary.mounts_tokens {
+        return None;
+    }
+    let marks = copy.summary.marks()?;
     Some(Item::at(KIND.name, item_key(&marks.namespace, copy.key.name(), &marks.uid)))
 }
 
