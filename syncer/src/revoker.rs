@@ -100,7 +100,11 @@ impl Revoker {
         let changes = dependents.changes();
         let mut sides = caches.look_up(kind, item);
         sides.original = None;
-        let circumstances = Circumstances { now: Timestamp::now(), ..Circumstances::default() };
+        let circumstances = Circumstances {
+            now: Timestamp::now(),
+            reserved_taints: caches.cluster.reserved_taints().keys,
+            ..Circumstances::default()
+        };
         let (decision, topics) = self.cpu.run_on(sides.json_size(), || {
             let view = Reader::of_super(caches, item);
             let decision = kind.withdraw(item, &sides, &caches.settings, &circumstances, &view);

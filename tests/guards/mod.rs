@@ -6,6 +6,7 @@ mod hardened;
 mod lax_super;
 mod quota;
 mod routes;
+mod supers_data;
 mod withdrawal;
 
 use std::sync::LazyLock;

@@ -256,3 +256,35 @@ fn neither_a_gated_pod_nor_a_swollen_policy_outlasts_its_rights() {
         same(&space.copy_now(&format!("{POLICIES}/open"))?["spec"]["egress"], &Value::Null)
     });
 }
+
+#[test]
+fn a_gated_pod_keeps_no_toleration_class_or_freedom_from_limits_that_is_taken_back() {
+    let mut rig = start(json!({}));
+    let space = rig.space();
+    let classes = "scheduling.k8s.io:/priorityclasses";
+    let class = json!({"metadata": {"name": "for-a-time"}, "value": 1000});
+    space.super_.create(classes, &public(class.clone())).unwrap();
+    eventually("the class", || space.tenant.get(&format!("{classes}/for-a-time")));
+    let toleration = json!({"key": "gpu", "operator": "Exists"});
+    let spec = json!({
+        "schedulingGates": [{"name": "later"}], "tolerations": [toleration], "priorityClassName": "for-a-time",
+    });
+    space.create("pods", pod("stock", spec));
+    let has = |expected: Value| {
+        settles("its copy", || {
+            let spec = space.is_synced("pods/stock")?["spec"].take();
+            let tolerates = elements(&spec["tolerations"]).contains(&toleration);
+            let limit = &spec["containers"][0]["resources"]["limits"]["cpu"];
+            same(&json!([spec["priority"], tolerates, limit]), &expected)
+        });
+    };
+    has(json!([1000, true, null]));
+    let private = json!({"metadata": {"labels": null}});
+    space.super_.merge(&format!("{classes}/for-a-time"), &private).unwrap();
+    has(json!([0, true, null]));
+    rig.config["supers"]["main"]["reserved"] = json!({"taints": ["gpu"]});
+    rig.change_pair(json!({}));
+    has(json!([0, false, null]));
+    rig.change_pair(json!({"limits": {"default": {"cpu": "1"}}}));
+    has(json!([0, false, "1"]));
+}

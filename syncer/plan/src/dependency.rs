@@ -50,6 +50,10 @@ impl Dependency {
         Self::new("node ranges", ())
     }
 
+    pub fn reserved_taints() -> Self {
+        Self::new("reserved taints", ())
+    }
+
     /// Whose pod or Service has the address.
     pub fn holder_of(address: IpAddr) -> Self {
         Self::new("holder of", address)

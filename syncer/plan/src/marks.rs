@@ -25,6 +25,8 @@ pub(crate) const HOSTS: &str = "tenancy.x-k8s.io/hosts";
 pub(crate) const CONTAINERS: &str = "tenancy.x-k8s.io/containers";
 /// A digest of the settings that it was checked against.
 pub(crate) const GUARDS: &str = "tenancy.x-k8s.io/guards";
+/// The fields that name a class which was public when it was made, with commas between.
+pub(crate) const PUBLIC_CLASSES: &str = "tenancy.x-k8s.io/public-classes";
 /// A label: its node has been cordoned for so long that no budget of a hardened pair counts it.
 pub(crate) const OVERDUE: &str = "tenancy.x-k8s.io/overdue";
 /// The kind of the original's controller, where that matters in super.

@@ -142,6 +142,11 @@ impl<'a> Reader<'a> {
         if self.note(group.dependency(), bytes) { policies } else { Vec::new() }
     }
 
+    /// For a decision that cannot wait for a patrol when these change.
+    pub(crate) fn follow_reserved_taints(&self) {
+        self.note(Dependency::reserved_taints(), 0);
+    }
+
     pub(crate) fn is_node_address(&self, address: IpAddr) -> bool {
         self.note(Dependency::node_ranges(), 0);
         self.view.is_node_address(address)

@@ -119,8 +119,17 @@ impl SuperCluster {
     #[doc(hidden)]
     pub fn reserve_taints(&self, keys: &Arc<BTreeSet<String>>) {
         let mut reserved = self.reserved_taints.write();
-        if reserved.keys != *keys {
-            *reserved = ReservedTaints { keys: keys.clone(), generation: reserved.generation + 1 };
+        if reserved.keys == *keys {
+            return;
+        }
+        *reserved = ReservedTaints { keys: keys.clone(), generation: reserved.generation + 1 };
+        drop(reserved);
+        self.tell_pairs(&[Dependency::reserved_taints()]);
+    }
+
+    fn tell_pairs(&self, changed: &[Dependency]) {
+        for handler in self.membership().handlers.values().filter_map(Weak::upgrade) {
+            handler.shared_index_changed(changed);
         }
     }
 
@@ -241,11 +250,7 @@ impl SuperCluster {
 
     /// Keeps the caches current, and tells each pair of its changes.
     pub async fn watch_objects(&self) -> Infallible {
-        let announce = |changed: &[Dependency]| {
-            for handler in self.membership().handlers.values().filter_map(Weak::upgrade) {
-                handler.shared_index_changed(changed);
-            }
-        };
+        let announce = |changed: &[Dependency]| self.tell_pairs(changed);
         tokio::select! {
             never = self.run_watches() => never,
             never = self.address_holders.run(&self.client, &announce) => never,

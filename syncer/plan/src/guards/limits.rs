@@ -2,7 +2,7 @@
 //! in place.
 
 use serde_json::Value;
-use sublet_config::Policy;
+use sublet_config::{Limits, Policy};
 
 use super::quota::quantity_in;
 use crate::json::{at, select, visit};
@@ -26,8 +26,25 @@ pub(crate) fn unset_zeros(spec: &mut Value, policy: &Policy) {
     }
 }
 
+/// A pod that has requests as a whole gets its limits as a whole, or its containers' requests, which
+/// follow their limits, could outgrow those.
+fn limit_whole_pod(spec: &mut Value, limits: &Limits) {
+    for (name, default) in &limits.default {
+        let whole_pod = &spec["resources"];
+        if whole_pod["requests"][name].is_null() || !whole_pod["limits"][name].is_null() {
+            continue;
+        }
+        let containers = CONTAINERS.iter().flat_map(|list| select(spec, list));
+        let of_containers = containers.map(|it| it["resources"]["limits"][name].clone());
+        let least = [default.to_string().into(), whole_pod["requests"][name].clone()];
+        let limit = of_containers.chain(least).max_by_key(quantity_in);
+        *at(spec, &["resources", "limits", name]) = limit.into();
+    }
+}
+
 /// Fails if the pair has a quota on something that the pod still leaves open.
 pub fn apply(spec: &mut Value, Policy { limits, quota, .. }: &Policy) -> Result<(), String> {
+    limit_whole_pod(spec, limits);
     let whole_pod = spec["resources"].clone();
     let is_open = |name: &&String| {
         whole_pod["requests"][name].is_null() && whole_pod["limits"][name].is_null()
@@ -96,6 +113,15 @@ mod tests {
             apply(&mut spec, &policy).unwrap();
             let resources = &spec["containers"][0]["resources"];
             assert_eq!([&resources["requests"]["cpu"], &resources["limits"]["cpu"]], expected);
+        }
+        for (request, of_container, expected) in
+            [("10m", "20m", "1"), ("2", "20m", "2"), ("10m", "3", "3")]
+        {
+            let containers = json!([{"resources": {"limits": {"cpu": of_container}}}]);
+            let mut spec =
+                json!({"resources": {"requests": {"cpu": request}}, "containers": containers});
+            apply(&mut spec, &policy).unwrap();
+            assert_eq!(spec["resources"]["limits"]["cpu"], expected);
         }
         policy.quota = serde_json::from_value(json!({"memory": "1Gi"})).unwrap();
         assert!(

@@ -35,6 +35,11 @@ impl Carrier {
         }
     }
 
+    /// A proxy in super may stand before it.
+    pub(super) fn takes_requests(self) -> bool {
+        matches!(self, Self::Service | Self::LoadBalancer | Self::Ingress | Self::Route)
+    }
+
     /// Selectors that Sublet copies can name its labels.
     pub(super) fn is_selected(self) -> bool {
         matches!(self, Self::Namespace | Self::Pod)

@@ -89,6 +89,13 @@ fn is_harmless(key: &str, carrier: Carrier) -> bool {
 }
 
 fn is_allowed(key: &str, carrier: Carrier, settings: &Settings) -> bool {
+    // An annotation's domain may have capitals, which a controller may overlook.
+    let key = &match key.split_once('/') {
+        Some((domain, name)) if domain.contains(char::is_uppercase) => {
+            Cow::Owned(format!("{}/{name}", domain.to_lowercase()))
+        }
+        _ => Cow::Borrowed(key),
+    };
     let is_free =
         if settings.hardened { is_harmless(key, carrier) } else { !guarded::is_guarded(key) };
     is_free || settings.allow.annotations.iter().any(|allowed| pattern::matches(allowed, key))
@@ -161,7 +168,8 @@ fn screen_annotations(
     let mut broken_replicators = Vec::new();
     annotations.retain(|key, value| {
         let is_harmless_value = (key == SAFE_TO_EVICT && value == "true")
-            || references::is_own_login(key, text(value), &settings.allow);
+            || (carrier.takes_requests()
+                && references::is_own_login(key, text(value), &settings.allow));
         if is_reserved(key, carrier) || is_harmless_value {
             return true;
         }

@@ -55,6 +55,7 @@ fn a_key_goes_down_or_is_left_off_unless_its_absence_could_open_something() {
         ("Pod", "ovn.kubernetes.io/ip_address", "x", "off"),
         ("Pod", "io.katacontainers.config.hypervisor.path", "x", "off"),
         ("Pod", "container.apparmor.security.beta.kubernetes.io/app", "x", "x"),
+        ("Pod", "K8S.V1.CNI.CNCF.IO/networks", "off", "off"),
         ("Pod", "example.com/anything", "x", "x"),
     ] {
         let found = [false, true].map(|hardened| {
@@ -132,4 +133,12 @@ fn a_reflection_never_goes_down_without_its_limit() {
     assert_eq!(outcome("Secret", &both, allowed, &settings(&[allowed], false)), "off");
     let unlimited = json!({allowed: "true"});
     assert_eq!(outcome("Secret", &unlimited, &limit, &settings(&["*"], false)), "acme-822b33-.*");
+}
+
+#[test]
+fn a_login_at_the_pairs_own_host_is_harmless_only_where_requests_come_in() {
+    let (key, url) = ("a.istio.io/auth-url", "https://login.acme.test/auth");
+    let found = ["Ingress", "Pod", "Namespace"]
+        .map(|kind| outcome(kind, &json!({key: url}), key, &settings(&[], true)));
+    assert_eq!(found, [url, "refused", "off"]);
 }

@@ -12,7 +12,7 @@ use sublet_cluster::{Key, Selector};
 use super::{claim, pod::references};
 use crate::{
     CachedVersion, Circumstances, ConfirmedAbsence, Decision, Decoded, IndexEntry, Item, Kind,
-    Object, Precondition, Settings, Side, Sides, Step, SyncContext, Withdrawal,
+    Object, Precondition, Reference, Settings, Side, Sides, Step, SyncContext, Withdrawal,
     guards::{self, keys::is_guarded},
     json::{entries, retain, select, set, take, text, visit},
     lifecycle::{self, Stage},
@@ -38,14 +38,16 @@ pub(super) const SECRET: Kind = Kind {
 
 pub(super) const SERVICE_ACCOUNT: Kind = Kind {
     short_name: "sa",
-    references: |_, account, _| {
-        let names = select(account, "imagePullSecrets.*.name").into_iter();
-        names.map(|name| (SECRET.name, text(name).into())).collect()
-    },
+    references: |_, account, _| pull_secrets(account),
     withdrawal: Withdrawal::OF_KEYS.removable(),
     decide: decide_account,
     ..Kind::named("ServiceAccount", &SERVICE_ACCOUNTS)
 };
+
+fn pull_secrets(account: &Value) -> Vec<Reference> {
+    let names = select(account, "imagePullSecrets.*.name").into_iter();
+    names.map(|name| (SECRET.name, text(name).into())).collect()
+}
 
 /// Super would fill a Secret of this type with a token of its own.
 fn defuse_token(secret: &mut Value) {
@@ -109,7 +111,12 @@ fn decide_account(context: &SyncContext<'_>) -> Decision {
         strip_credentials(&mut content, context.settings);
         content
     };
-    unless_reply(context, || lifecycle::plain(context, content))
+    // Super's admission gives an account's pull secrets to its pods.
+    let named = context.original.map(|account| pull_secrets(&account.json)).unwrap_or_default();
+    let uses = references::uses_of(named);
+    let check =
+        |step: Step| if step.is_delete() { step } else { unless_supers(context, &uses, step) };
+    unless_reply(context, || lifecycle::plain(context, content).map(check))
 }
 
 fn decide_data(context: &SyncContext<'_>, rewrite: fn(&mut Value)) -> Decision {
@@ -246,7 +253,15 @@ pub(super) fn wait_for(pod: &SyncContext<'_>, used: &references::Use) -> Option<
 }
 
 /// A pod must not read an object of super's in place of one that has no copy. No cache has those.
-pub(super) fn is_not_supers(pod: &SyncContext<'_>, used: &references::Use) -> Option<Precondition> {
+pub(super) fn unless_supers(
+    context: &SyncContext<'_>,
+    uses: &[references::Use],
+    step: Step,
+) -> Step {
+    uses.iter().filter_map(|used| is_not_supers(context, used)).fold(step, Step::provided)
+}
+
+fn is_not_supers(pod: &SyncContext<'_>, used: &references::Use) -> Option<Precondition> {
     let kind = kind_of(used);
     let key = kind.locate(Side::Super, &Key::new(pod.namespace(), &used.name), pod.settings);
     if kind.name == SERVICE_ACCOUNT.name
@@ -262,7 +277,7 @@ pub(super) fn is_not_supers(pod: &SyncContext<'_>, used: &references::Use) -> Op
             &key.name().replace([',', '=', '\\'], "_"),
         )),
         counts: |object, _| object.summary.marks().is_none(),
-        what: "the super cluster to remove a Secret or ConfigMap of its own that has a name which the pod reads",
+        what: "the super cluster to remove a Secret or ConfigMap of its own that it names",
         is_reported: true,
     })
 }

@@ -1,15 +1,30 @@
 //! A copy that has no node yet must pass today's guards, or a tenant could keep one waiting until
 //! its rights have been taken back (rule 14).
 
-use serde_json::{Value, json};
-use sublet_config::digest;
+use std::collections::BTreeMap;
 
-use super::fields::node_of;
-use crate::{Decoded, Settings, Side, Step, SyncContext, marks, resources::PODS};
+use serde_json::{Value, json};
+use sublet_cluster::Resource;
+use sublet_config::{Counted, Quantity, digest};
+
+use super::{fields::node_of, update};
+use crate::{
+    Decoded, Settings, Side, Step, SyncContext,
+    guards::placement,
+    marks,
+    resources::{PODS, PRIORITY_CLASSES, RUNTIME_CLASSES},
+};
+
+/// The fields of a pod that name a class.
+const CLASSES: [(&str, &Resource); 2] =
+    [("priorityClassName", &PRIORITY_CLASSES), ("runtimeClassName", &RUNTIME_CLASSES)];
 
 /// Of the settings that only a pod's creation is checked against.
 fn guards(settings: &Settings) -> String {
     let Settings { allow, policy, .. } = settings;
+    let amounts = |all: &BTreeMap<String, Quantity>| {
+        all.iter().map(|(name, amount)| format!("{name}={amount}")).collect::<Vec<_>>()
+    };
     let all = json!([
         settings.pod_security.as_str(),
         [settings.hardened, allow.cached_images, allow.long_grace_periods],
@@ -17,15 +32,43 @@ fn guards(settings: &Settings) -> String {
         [&allow.resource_claims, &allow.runtime_classes, &allow.tolerations],
         policy.node_selector,
         policy.tolerations,
+        policy.priority_class,
+        policy.quota.keys().map(Counted::as_str).collect::<Vec<_>>(),
+        [amounts(&policy.limits.default), amounts(&policy.limits.default_request)],
     ]);
     digest(&all.to_string(), 8)
 }
 
-pub(super) fn record(copy: &mut Value, settings: &Settings) {
-    marks::annotate(copy, marks::GUARDS, guards(settings));
+/// `copy` is complete.
+pub(super) fn record(context: &SyncContext<'_>, copy: &mut Value) {
+    let public = CLASSES.into_iter().filter(|class| names_public_class(context, copy, *class));
+    let public: Vec<_> = public.map(|(field, _)| field).collect();
+    if !public.is_empty() {
+        marks::annotate(copy, marks::PUBLIC_CLASSES, public.join(","));
+    }
+    marks::annotate(copy, marks::GUARDS, guards(context.settings));
 }
 
-/// Deletes a copy that was made under other settings, so that it is made again.
+fn names_public_class(
+    context: &SyncContext<'_>,
+    copy: &Value,
+    (field, resource): (&str, &Resource),
+) -> bool {
+    copy["spec"][field].as_str().is_some_and(|name| placement::is_public(context, resource, name))
+}
+
+/// What super's own admission gave it does not count, as its successor would get that again.
+fn has_lost_a_right(context: &SyncContext<'_>, copy: &Value) -> bool {
+    let were_public = marks::annotation(copy, marks::PUBLIC_CLASSES).unwrap_or_default();
+    let mut were_public = CLASSES.into_iter().filter(|(field, _)| were_public.contains(field));
+    let sent = json!({"tolerations": update::sent_tolerations(copy)});
+    context.view.follow_reserved_taints();
+    let reserved = &context.circumstances.reserved_taints;
+    were_public.any(|class| !names_public_class(context, copy, class))
+        || placement::withheld(&sent, None, context.settings, reserved).is_some()
+}
+
+/// Deletes a copy that was made under other settings or rights, so that it is made again.
 ///
 /// An earlier release's has no record. It stays until its tenant lifts its last gate.
 pub(super) fn replace(context: &SyncContext<'_>, copy: &Decoded) -> Option<Step> {
@@ -34,7 +77,9 @@ pub(super) fn replace(context: &SyncContext<'_>, copy: &Decoded) -> Option<Step>
     }
     let is_gated = |pod: &Decoded| !pod.json["spec"]["schedulingGates"].is_null();
     let is_outdated = match marks::annotation(&copy.json, marks::GUARDS) {
-        Some(recorded) => recorded != guards(context.settings),
+        Some(recorded) => {
+            recorded != guards(context.settings) || has_lost_a_right(context, &copy.json)
+        }
         None => is_gated(copy) && context.original.is_some_and(|original| !is_gated(original)),
     };
     let why = "it has no node yet, and was made under other settings";

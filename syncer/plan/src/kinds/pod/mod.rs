@@ -139,7 +139,6 @@ fn create(context: &SyncContext<'_>, pod: &Decoded) -> Result<Step, Step> {
     let mut body = lifecycle::marked(context, pod, copy.metadata);
     update::record_new(&mut body, &copy.spec);
     containers::record(&mut body, &copy.spec);
-    admitted::record(&mut body, context.settings);
     let mut spec = copy.spec;
     // A new pod cannot have them; they follow as an update.
     set(&mut spec, "ephemeralContainers", Value::Null);
@@ -149,6 +148,7 @@ fn create(context: &SyncContext<'_>, pod: &Decoded) -> Result<Step, Step> {
         visit(&mut spec, list, &mut |container| links.give(container));
     }
     set(&mut body, "spec", spec);
+    admitted::record(context, &mut body);
     let preferred = dns::configure(context, &mut body)?;
     dns::alias_api_server(context, &mut body);
     let own_name = dns::own_full_name(context, &body);
@@ -160,8 +160,7 @@ fn create(context: &SyncContext<'_>, pod: &Decoded) -> Result<Step, Step> {
     let current = itself.into_iter().chain(reads).chain(claims);
     let step =
         lifecycle::create(context, pod, body).provided(Precondition::Current(current.collect()));
-    let absences = copy.uses.iter().filter_map(|used| data::is_not_supers(context, used));
-    let step = absences.fold(step, Step::provided);
+    let step = data::unless_supers(context, &copy.uses, step);
     Ok(step.preferring(own_name.as_ref()).preferring(preferred.as_ref()))
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::fields::account;
 use crate::{
     Decoded, Object, Reference, Settings,
-    json::{items, select, set, take, text, visit},
+    json::{find, items, select, set, take, text, visit},
     kinds::token::names as token,
 };
 
@@ -53,6 +53,18 @@ pub(super) fn named(spec: &Value) -> Vec<Reference> {
         select(root, path).into_iter().map(move |holder| (kind, text(&holder[field]).to_owned()))
     };
     places.flat_map(names).collect()
+}
+
+/// What the ephemeral container of this name reads as it starts.
+pub(super) fn of_ephemeral(spec: &Value, name: &Value) -> Vec<Use> {
+    let container = find(&spec["ephemeralContainers"], "name", name);
+    uses_of(named(&json!({"ephemeralContainers": [container]})))
+}
+
+/// Each once.
+pub(crate) fn uses_of(named: Vec<Reference>) -> Vec<Use> {
+    let named: BTreeSet<_> = named.into_iter().filter(|(_, name)| !name.is_empty()).collect();
+    named.into_iter().map(|(kind, name)| Use { kind, name, blocks_start: false }).collect()
 }
 
 pub(crate) fn names(pod: &Object, kind: &str, name: &str) -> bool {

@@ -8,11 +8,12 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use serde_json::{Value, json};
 
-use super::{containers::sent_containers, ephemeral, gates, links::Links, spec};
+use super::{containers::sent_containers, ephemeral, gates, links::Links, references, spec};
 use crate::{
     Decoded, Side, Step, SyncContext,
     guards::{hardened, pod_security},
     json::{apply, at, by, diff, items, push, set, text, visit},
+    kinds::data,
     lifecycle,
     marks::{self, SENT_SPEC},
     merge::{self, Record},
@@ -63,6 +64,19 @@ pub(super) fn record_new(copy: &mut Value, spec: &Value) {
     marks::annotate(copy, SENT_SPEC, format!("1/{record}"));
 }
 
+/// The generation at which images were last sent, and the values that were.
+fn stored_record(copy: &Value) -> Option<(i64, Record)> {
+    let (generation, record) = marks::annotation(copy, SENT_SPEC)?.split_once('/')?;
+    Some((generation.parse().ok()?, Record::parse(record)?))
+}
+
+/// Those of a copy's that super did not add.
+pub(super) fn sent_tolerations(copy: &Value) -> Vec<&Value> {
+    let (_, sent) = stored_record(copy).unwrap_or_default();
+    let all = items(&copy["spec"]["tolerations"]).iter();
+    all.filter(|toleration| sent.contains(&fact("tolerations", &Value::Null, toleration))).collect()
+}
+
 pub(super) fn steps(context: &SyncContext<'_>, original: &Decoded, copy: &Decoded) -> Vec<Step> {
     let translated = spec::translate(context, original);
     let edit = Edit::of(&translated.spec, &copy.json);
@@ -89,16 +103,23 @@ pub(super) fn steps(context: &SyncContext<'_>, original: &Decoded, copy: &Decode
         })
     };
     let mut links = None;
-    let added = ephemeral::pending(&translated.spec, &original.json, &copy.json).filter_map(|(part, new)| {
-        if let Some(wait) = wait_to_start() {
+    let add = |(part, new): (usize, &Value)| {
+        let uses = references::of_ephemeral(&original.json["spec"], &new["name"]);
+        let wait =
+            wait_to_start().or_else(|| uses.iter().find_map(|it| data::wait_for(context, it)));
+        if let Some(wait) = wait {
             return Some(wait.apart(part + 1));
         }
         let mut new = new.clone();
         links.get_or_insert_with(|| Links::of(context, &original.json)).give(&mut new);
         push(at(&mut new, &["env"]), json!({"name": marks::TENANTS_CONTAINER, "value": "true"}));
-        let changes = json!({"ephemeralContainers": items(&have["ephemeralContainers"]).iter().chain([&new]).collect::<Vec<_>>()});
-        Some(Step { part, ..via(ephemeral::SUBRESOURCE, "spec", Some(changes), "it has a new ephemeral container")? })
-    });
+        let all: Vec<_> = items(&have["ephemeralContainers"]).iter().chain([&new]).collect();
+        let changes = Some(json!({"ephemeralContainers": all}));
+        let step =
+            via(ephemeral::SUBRESOURCE, "spec", changes, "it has a new ephemeral container")?;
+        Some(data::unless_supers(context, &uses, step.apart(part)))
+    };
+    let added = ephemeral::pending(&translated.spec, &original.json, &copy.json).filter_map(add);
     let update = held_back.or_else(|| Some(lifecycle::update(context, original, copy, patch?)));
     update
         .into_iter()
@@ -121,10 +142,7 @@ struct Edit<'a> {
 impl<'a> Edit<'a> {
     fn of(wanted: &Value, copy: &'a Value) -> Self {
         let generation = copy["metadata"]["generation"].as_i64().unwrap_or_default();
-        let stored = marks::annotation(copy, SENT_SPEC).and_then(|stored| stored.split_once('/'));
-        let stored = stored.and_then(|(generation, record)| {
-            Some((generation.parse().ok()?, Record::parse(record)?))
-        });
+        let stored = stored_record(copy);
         // With no record, the copy is taken as it is.
         let unrecorded = stored.is_none();
         let (mut sent_at, sent) = stored.unwrap_or_else(|| (generation, facts(wanted)));
