@@ -38,6 +38,7 @@ mod program;
 mod real_node;
 mod released;
 mod resource_metrics;
+mod scheduling;
 mod services;
 mod volumes;
 mod walkthrough;

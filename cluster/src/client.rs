@@ -252,9 +252,22 @@ impl Client {
         resource: &str,
         namespace: &str,
     ) -> Result<bool, Error> {
+        self.may_on(verb, group, resource, &Key::new(namespace, "")).await
+    }
+
+    /// Likewise for one object, or for all in a namespace if the name is empty.
+    #[doc(hidden)]
+    pub async fn may_on(
+        &self,
+        verb: &str,
+        group: &str,
+        resource: &str,
+        key: &Key,
+    ) -> Result<bool, Error> {
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let review = json!({"spec": {"resourceAttributes": {
-            "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace,
+            "verb": verb, "group": group, "resource": resource, "subresource": subresource,
+            "namespace": key.namespace(), "name": key.name(),
         }}});
         let path = Resource::of::<SelfSubjectAccessReview>().collection_path("")?;
         let reply = self

@@ -22,6 +22,7 @@ pub struct Resource {
     pub plural: Cow<'static, str>,
     /// Set for a custom resource, which may come, change and go.
     discovered: Option<&'static RwLock<Option<Served>>>,
+    is_optional: bool,
 }
 
 /// How a custom resource is served now.
@@ -58,7 +59,27 @@ impl Resource {
             plural: Cow::Borrowed(plural),
             kind: Cow::Borrowed(kind),
             discovered: None,
+            is_optional: false,
         }
+    }
+
+    /// A built-in resource that a server may be too old for, or may not let Sublet read.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn optional(mut self) -> Self {
+        self.is_optional = true;
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn is_optional(&self) -> bool {
+        self.is_optional
+    }
+
+    /// All else goes on while it cannot be watched.
+    #[doc(hidden)]
+    pub fn may_be_missing(&self) -> bool {
+        self.is_custom() || self.is_optional
     }
 
     /// The one value for this kind in `scope`, so that every client there speaks the version that
@@ -78,6 +99,7 @@ impl Resource {
                 version,
                 plural,
                 discovered,
+                is_optional: false,
             }))
         })
     }
@@ -117,6 +139,7 @@ impl Resource {
             plural: plural?,
             kind: "".into(),
             discovered: None,
+            is_optional: false,
         })
     }
 

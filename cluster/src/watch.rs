@@ -45,6 +45,8 @@ const CATCH_UP: Duration = Duration::from_secs(2);
 const SWITCH_PAUSE: Duration = Duration::from_secs(1);
 /// Between the lists of a server that has more objects than fit.
 const FULL_PAUSE: Duration = Duration::from_secs(15);
+/// Between the looks at a server that lacks an optional resource, or does not allow it.
+const MISSING_PAUSE: Duration = Duration::from_mins(1);
 
 /// Receives what a [`Watch`] sees. No method may block.
 pub trait Sink: Send + Sync {
@@ -224,7 +226,12 @@ impl Watch {
             failures = if started.elapsed() > Duration::from_mins(1) { 1 } else { failures + 1 };
             let pause = backoff(failures, Duration::from_millis(100), Duration::from_secs(5))
                 .max(error.class().retry_after().unwrap_or_default());
-            let pause = if matches!(error, Error::CacheFull(_)) { FULL_PAUSE } else { pause };
+            let is_missing = error.is_not_found() || error.is_forbidden();
+            let pause = match error {
+                Error::CacheFull(_) => FULL_PAUSE,
+                _ if is_missing && self.resource.is_optional() => MISSING_PAUSE,
+                _ => pause,
+            };
             // After a broken connection the server may be a restored one, so the version is not
             // resumed from.
             self.set_health(match error.class() {

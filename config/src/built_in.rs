@@ -5,6 +5,7 @@ const BUILT_IN: &[BuiltIn] = &[
     // Derived from the kinds; see docs/contributing.md. Do not edit.
     kind("ConfigMap", "configmaps", "cm", "").copied(),
     kind("CustomResourceDefinition", "customresourcedefinitions", "crd", "apiextensions.k8s.io").optional(),
+    kind("DeviceClass", "deviceclasses", "", "resource.k8s.io").optional(),
     kind("EndpointSlice", "endpointslices", "", "discovery.k8s.io").optional().copied(),
     kind("Endpoints", "endpoints", "ep", "").optional().copied(),
     kind("Ingress", "ingresses", "ing", "networking.k8s.io").optional().copied(),
@@ -17,6 +18,7 @@ const BUILT_IN: &[BuiltIn] = &[
     kind("Pod", "pods", "po", "").copied(),
     kind("PodDisruptionBudget", "poddisruptionbudgets", "pdb", "policy").optional().copied(),
     kind("PriorityClass", "priorityclasses", "pc", "scheduling.k8s.io").optional(),
+    kind("ResourceClaim", "resourceclaims", "", "resource.k8s.io").optional().copied(),
     kind("RuntimeClass", "runtimeclasses", "", "node.k8s.io").optional(),
     kind("Secret", "secrets", "", "").copied(),
     kind("Service", "services", "svc", "").optional().copied(),

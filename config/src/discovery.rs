@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{
-    Config, Credentials, Discovery, Pair, PairKey,
+    Config, Credentials, Discovery, Pair, PairKey, Scheduler,
     names::{MAX_KEY, MAX_LABEL, MAX_NAME, NAME_LABEL, is_dns_label},
     validate::{self, MAX_PAIRS},
 };
@@ -11,6 +11,7 @@ use crate::{
 const KEY_LABEL: &str = "tenancy.x-k8s.io/key";
 const PROFILE_LABEL: &str = "tenancy.x-k8s.io/profile";
 const PAUSED_LABEL: &str = "tenancy.x-k8s.io/paused";
+const SCHEDULER_LABEL: &str = "tenancy.x-k8s.io/scheduler";
 const CLUSTER_NAME_LABELS: [&str; 2] = ["cluster.x-k8s.io/cluster-name", "kamaji.clastix.io/name"];
 /// The name of the Secret, and of its key, in a namespace that has the VirtualCluster syncer's key
 /// for a name.
@@ -73,6 +74,9 @@ impl Config {
             credentials,
         )?;
         pair.paused |= secret.label(PAUSED_LABEL) == Some("true");
+        if secret.label(SCHEDULER_LABEL) == Some("tenant") {
+            pair.scheduler = Scheduler::Tenant;
+        }
         Ok(pair)
     }
 

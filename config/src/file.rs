@@ -11,7 +11,7 @@ use serde_saphyr::UserMessageFormatter;
 
 use crate::{
     Allow, Counted, CustomResource, DataKind, Error, Limits, Network, Patch, PodSecurity, Quantity,
-    StatusAccess, Toleration,
+    Scheduler, StatusAccess, Toleration,
 };
 
 const MAX_FILE_MIB: u64 = 4;
@@ -149,6 +149,8 @@ pub(crate) struct Pair {
     pub node_selector: Option<BTreeMap<String, String>>,
     pub tolerations: Option<Vec<Toleration>>,
     pub priority_class: Option<Text>,
+    pub scheduler: Option<Scheduler>,
+    pub nodes: Option<Nodes>,
     pub limits: Option<Limits>,
     pub quota: Option<BTreeMap<Counted, Quantity>>,
     pub network: Option<Spanned<Network>>,
@@ -156,6 +158,16 @@ pub(crate) struct Pair {
     pub imports: Option<Vec<Spanned<Import>>>,
     pub custom_resources: Option<Vec<Spanned<CustomResource>>>,
     pub patches: Option<Vec<Spanned<Patch>>>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Nodes {
+    pub at_least: Option<Text>,
+    pub all: Option<bool>,
+    pub labels: Option<Vec<Text>>,
+    pub real_addresses: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]

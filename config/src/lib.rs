@@ -15,6 +15,7 @@ mod kubeconfig;
 mod load;
 mod names;
 mod network;
+mod nodes;
 mod overlaps;
 mod policy;
 mod ports;
@@ -52,9 +53,10 @@ pub use crate::{
     kubeconfig::Credentials,
     names::{PairKey, digest},
     network::{Address, Dns, Gateway, NODE_ZONE, NameServer, Tls},
+    nodes::{Nodes, Scheduler},
     policy::{
         Allow, Counted, Effect, Limits, Network, Operator, Peer, PeerLocation, PodSecurity, Policy,
-        StatusAccess, Toleration,
+        StatusAccess, Toleration, device_class_in,
     },
     ports::PortRange,
     quantity::Quantity,
@@ -172,6 +174,8 @@ pub struct Pair {
     pub search_domains: Vec<String>,
     pub allow: Allow,
     pub policy: Policy,
+    pub scheduler: Scheduler,
+    pub nodes: Nodes,
     pub kinds: Kinds,
     /// The most bytes that the tenant's objects may take in memory.
     pub cache_limit: usize,

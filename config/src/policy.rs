@@ -140,6 +140,12 @@ impl Counted {
     }
 }
 
+/// Internal to Sublet: the DeviceClass whose devices a quota of this name counts.
+#[doc(hidden)]
+pub fn device_class_in(counted: &str) -> Option<&str> {
+    counted.strip_suffix(".deviceclass.resource.k8s.io/devices").filter(|class| !class.is_empty())
+}
+
 impl TryFrom<String> for Counted {
     type Error = String;
 
@@ -153,6 +159,7 @@ impl TryFrom<String> for Counted {
             }
             "pods" | "services.loadbalancers" | "services.nodeports" => name,
             _ if ["requests.", "limits.", "count/"].iter().any(has_prefix) => name,
+            _ if device_class_in(&name).is_some() => name,
             _ => {
                 return Err(format!(
                     "no quota counts {name:?}; expected a name like cpu, limits.memory, storage, \

@@ -10,6 +10,7 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [create, delete, get, list, patch, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create, delete, get, list, patch, watch]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [create, delete, get, list, patch, watch]}
   - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
@@ -24,6 +25,8 @@ rules:
   - {apiGroups: ["networking.k8s.io"], resources: [networkpolicies], verbs: [create, delete, get, list, patch, watch]}
   - {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [get, list, watch]}
   - {apiGroups: ["policy"], resources: [poddisruptionbudgets], verbs: [create, delete, get, list, patch, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: [deviceclasses], verbs: [get, list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: [resourceclaims], verbs: [create, delete, get, list, patch, watch]}
   - {apiGroups: ["scheduling.k8s.io"], resources: [priorityclasses], verbs: [get, list, watch]}
   - {apiGroups: ["storage.k8s.io"], resources: [storageclasses], verbs: [get, list, watch]}
   - {apiGroups: ["storage.k8s.io"], resources: [volumeattributesclasses], verbs: [get]}

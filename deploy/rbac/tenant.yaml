@@ -29,6 +29,9 @@ rules:
   - {apiGroups: ["networking.k8s.io"], resources: [networkpolicies], verbs: [get, list, watch]}
   - {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [create, delete, get, list, patch, watch]}
   - {apiGroups: ["policy"], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: [deviceclasses], verbs: [create, delete, get, list, patch, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: [resourceclaims], verbs: [get, list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: [resourceclaims/status], verbs: [patch]}
   - {apiGroups: ["scheduling.k8s.io"], resources: [priorityclasses], verbs: [create, delete, get, list, patch, watch]}
   - {apiGroups: ["storage.k8s.io"], resources: [storageclasses], verbs: [create, delete, get, list, patch, watch]}
   # End of what is derived.
@@ -93,7 +96,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sublet-heartbea
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: sublet}
 ---
-# Only `sublet check` needs this, to see whether the tenant runs a scheduler.
+# Without this, a stock scheduler in the tenant is not kept idle.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -103,7 +106,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [kube-scheduler]
-    verbs: [get]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -94,6 +94,9 @@ impl PairSet {
             tasks.keep(&self.super_cluster, |super_cluster| async move {
                 super_cluster.watch_extras().await
             });
+            tasks.keep(&self.super_cluster, move |super_cluster| async move {
+                super_cluster.measure_nodes(period).await
+            });
             tasks.keep(
                 &(self.super_cluster.clone(), self.metrics.clone()),
                 move |(super_cluster, metrics)| async move {
@@ -117,6 +120,7 @@ impl PairSet {
         }
         if !config.paused {
             tasks.keep(&pair, |pair| async move { pair.show_quota().await });
+            tasks.keep(&pair, move |pair| async move { pair.keep_scheduler_lease(period).await });
             let registering = (self.webhook_endpoints.clone(), pair.clone());
             tasks.keep(&registering, move |(endpoints, pair)| async move {
                 pair.register(&endpoints, period).await

@@ -31,6 +31,8 @@ const SERVICE_RANGE: &str = "10.96.0.0/16";
 const KUBELET_CLIENT: &str = "kube-apiserver-kubelet-client";
 const FRONT_PROXY: &str = "front-proxy-client";
 
+const CLIENT_FLAGS: &str = "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0 --kube-api-qps=200 --kube-api-burst=400";
+
 /// What differs from a stock control plane.
 #[derive(Default, Clone)]
 pub struct Options {
@@ -38,6 +40,7 @@ pub struct Options {
     pub service_range: Option<&'static str>,
     pub api_server_flags: Vec<&'static str>,
     pub controller_flags: Vec<&'static str>,
+    pub scheduler_flags: Vec<&'static str>,
 }
 
 pub struct Plane {
@@ -256,16 +259,25 @@ impl Plane {
         );
         self.run("kube-apiserver", &api_server_flags, &self.options.api_server_flags)?;
         self.wait_until_served("/readyz")?;
-        let client = "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0 --kube-api-qps=200 --kube-api-burst=400";
         let controller_flags = format!(
-            "{client} --root-ca-file=ca.crt --service-account-private-key-file=signer.key --flex-volume-plugin-dir=flex"
+            "{CLIENT_FLAGS} --root-ca-file=ca.crt --service-account-private-key-file=signer.key --flex-volume-plugin-dir=flex"
         );
         self.run("kube-controller-manager", &controller_flags, &self.options.controller_flags)?;
         if self.options.scheduler {
-            self.run("kube-scheduler", client, &[])?;
+            self.start_scheduler()?;
         }
         self.grant()?;
         self.wait_until_served("default/serviceaccounts/default")
+    }
+
+    /// Also for one that has ended, as a scheduler does that loses its Lease.
+    pub fn start_scheduler(&self) -> Result<()> {
+        self.run("kube-scheduler", CLIENT_FLAGS, &self.options.scheduler_flags)
+    }
+
+    /// Whether all of its programs still run.
+    pub fn is_whole(&self) -> bool {
+        self.processes.lock().iter_mut().all(|process| process.ensure_running().is_ok())
     }
 
     fn run(&self, name: &str, flags: &str, extra: &[&str]) -> Result<()> {

@@ -37,6 +37,7 @@ mod queue;
 mod quota_display;
 mod recovery;
 mod revoker;
+mod scheduler_lease;
 mod scraper;
 mod settings;
 mod state;
@@ -56,6 +57,7 @@ pub use sublet_plan::{
     kinds::pod::sent_containers,
     marks::{POD_SECURITY, is_copy},
     registration::WebhookEndpoint,
+    scheduler_lease::key as scheduler_lease_key,
 };
 
 #[doc(hidden)]

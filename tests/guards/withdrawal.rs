@@ -287,4 +287,8 @@ fn a_gated_pod_keeps_no_toleration_class_or_freedom_from_limits_that_is_taken_ba
     has(json!([0, false, null]));
     rig.change_pair(json!({"limits": {"default": {"cpu": "1"}}}));
     has(json!([0, false, "1"]));
+    rig.change_pair(
+        json!({"patches": [{"kind": "Pod", "merge": {"spec": {"hostname": "forced"}}}]}),
+    );
+    settles("the patch", || same(&space.is_synced("pods/stock")?["spec"]["hostname"], "forced"));
 }

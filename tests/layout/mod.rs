@@ -28,7 +28,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["caches"],
             &["gate"],
             &["writer"],
-            &["addresses", "heartbeat", "questions", "quota_display"],
+            &["addresses", "heartbeat", "questions", "quota_display", "scheduler_lease"],
             &["decider", "events", "inspector", "revoker", "worker"],
             &["pair"],
             &["metrics_api"],

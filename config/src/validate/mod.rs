@@ -3,6 +3,7 @@
 mod distinct;
 mod kinds;
 mod layers;
+mod nodes;
 mod pair;
 mod supers;
 mod values;

@@ -181,6 +181,8 @@ fn build(
         hardened: layers.pick(|l| &l.hardened).is_some_and(|hardened| hardened.value),
         not_inherited: not_inherited(layers),
         kinds: super::kinds::of(source, layers)?,
+        scheduler: layers.pick(|l| &l.scheduler).copied().unwrap_or_default(),
+        nodes: super::nodes::of(source, layers)?,
         cache_limit: cache_limit
             .map_or(CACHE_LIMIT, |bytes| bytes.try_into().unwrap_or(usize::MAX)),
         name,

@@ -6,7 +6,7 @@ profile: ""
 paused: false
 
 kubernetes:
-  # Has kube-apiserver, kube-controller-manager, kubectl and etcd.
+  # Has kube-apiserver, kube-controller-manager, kube-scheduler, kubectl and etcd.
   registry: registry.k8s.io
   # Left empty: the chart's appVersion.
   version: ""
@@ -29,6 +29,12 @@ controllerManager:
   flags: []
   resources:
     requests: {cpu: 50m, memory: 96Mi}
+# With it, the tenant's own scheduler places its pods: the pair gets `scheduler: tenant`.
+scheduler:
+  enabled: false
+  flags: []
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
 
 service:
   type: ClusterIP

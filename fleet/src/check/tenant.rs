@@ -6,7 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Node};
 use serde_json::json;
 use sublet_cluster::{Class, Client, Error, Key, Resource, Verb, Write};
-use sublet_config::{Gateway, Pair};
+use sublet_config::{Gateway, Pair, Scheduler};
+use sublet_syncer::scheduler_lease_key;
 use tokio::{
     net::TcpStream,
     time::{sleep, timeout},
@@ -23,12 +24,14 @@ const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const SCHEDULER_IS_LIVE_FOR: SignedDuration = SignedDuration::from_mins(1);
 
 pub(super) async fn probe(client: &Client, pair: &Pair, checked: &mut Checked) {
-    match has_scheduler(client).await {
-        Ok(false) => {}
-        Ok(true) => checked.warnings.push(
-            "it runs a scheduler, which knows only the nodes that its pods are on already, and will crowd new pods there. Stop it".into(),
-        ),
-        Err(error) => checked.warnings.push(format!("cannot tell whether it runs a scheduler: {error}")),
+    if pair.scheduler == Scheduler::Super {
+        match has_scheduler_at_large(client).await {
+            Ok(false) => {}
+            Ok(true) => checked.warnings.push(
+                "missing permission: patch leases.coordination.k8s.io kube-scheduler in kube-system, so the scheduler that it runs is not kept idle, and pods may show another node than they run on".into(),
+            ),
+            Err(error) => checked.warnings.push(format!("cannot tell whether it runs a scheduler: {error}")),
+        }
     }
     let flag = "--controllers=*,-nodelifecycle";
     match has_node_life_cycle_controller(client).await {
@@ -43,14 +46,14 @@ pub(super) async fn probe(client: &Client, pair: &Pair, checked: &mut Checked) {
     }
 }
 
-async fn has_scheduler(client: &Client) -> Result<bool, Error> {
-    let lease = client
-        .get_json(&Resource::of::<Lease>(), &Key::new("kube-system", "kube-scheduler"))
-        .await?;
-    let renewed =
-        lease.and_then(|lease| lease["spec"]["renewTime"].as_str()?.parse::<Timestamp>().ok());
-    Ok(renewed
-        .is_some_and(|renewed| Timestamp::now().duration_since(renewed) < SCHEDULER_IS_LIVE_FOR))
+/// Whether one runs whose Lease Sublet may not take.
+async fn has_scheduler_at_large(client: &Client) -> Result<bool, Error> {
+    let (leases, key) = (Resource::of::<Lease>(), scheduler_lease_key());
+    let lease = client.get_json(&leases, &key).await?.unwrap_or_default();
+    let renewed = lease["spec"]["renewTime"].as_str().and_then(|it| it.parse::<Timestamp>().ok());
+    let is_live =
+        renewed.is_some_and(|at| Timestamp::now().duration_since(at) < SCHEDULER_IS_LIVE_FOR);
+    Ok(is_live && !client.may_on("patch", &leases.group, &leases.plural, &key).await?)
 }
 
 /// Only that controller taints a cordoned node. This one has no room, and is there for a moment.

@@ -50,6 +50,24 @@ impl Dependency {
         Self::new("node ranges", ())
     }
 
+    /// Which of super's nodes there are, and which pods they take.
+    pub fn pool() -> Self {
+        Self::new("pool", ())
+    }
+
+    pub(crate) fn chosen_nodes() -> Self {
+        Self::new("chosen nodes", ())
+    }
+
+    pub(crate) fn marked_nodes() -> Self {
+        Self::new("marked nodes", ())
+    }
+
+    /// What pods take of super's nodes.
+    pub fn node_usage() -> Self {
+        Self::new("node usage", ())
+    }
+
     pub fn reserved_taints() -> Self {
         Self::new("reserved taints", ())
     }

@@ -8,8 +8,8 @@ use sublet_config::{CustomResource, PairKey, Reserved};
 
 use crate::{
     Action, Circumstances, ConfirmedAbsence, CustomKind, Decision, Gone, HostClaim, HostClaims,
-    Indexes, Item, Kind, Kinds, NodeRanges, Object, Progress, Reader, Settings, Side, Sides, Topic,
-    View,
+    Indexes, Item, Kind, Kinds, NodeRanges, NodeUsage, Object, Progress, Reader, Settings, Side,
+    Sides, Topic, View,
     json::apply,
     marks,
     resources::{INGRESSES, NAMESPACES, NODES, PODS},
@@ -60,6 +60,7 @@ pub(crate) struct World {
     /// `None` until they are listed.
     pub others_addresses: Option<Vec<IpAddr>>,
     pub refused_withdrawal: Option<Item>,
+    pub node_usage: Option<Arc<NodeUsage>>,
 }
 
 impl World {
@@ -72,6 +73,7 @@ impl World {
             progress: BTreeMap::new(),
             others_addresses: Some(Vec::new()),
             refused_withdrawal: None,
+            node_usage: None,
         };
         world.put(Side::Super, &NAMESPACES, &Self::namespace_copy());
         world.put(
@@ -206,6 +208,10 @@ impl View for World {
             }
         }
         ranges.contains(address)
+    }
+
+    fn node_usage(&self) -> Option<Arc<NodeUsage>> {
+        self.node_usage.clone()
     }
 
     fn is_anothers_address(&self, address: IpAddr) -> Option<bool> {

@@ -11,6 +11,9 @@ use crate::{
     marks,
 };
 
+/// A wildcard over a longer domain clashes only one label deep, which bounds what a host costs.
+const MAX_WILDCARD_LABELS: usize = 8;
+
 /// When the copy was made, and its pair's key. The lesser came first.
 type Claimant = (Box<str>, Box<str>);
 
@@ -39,32 +42,43 @@ enum Group {
     MatchedBy(Box<str>),
 }
 
-/// The hosts that an Ingress's own fields name, and the bare ones that it redirects to those.
-pub(crate) fn of_ingress(ingress: &Value) -> impl Iterator<Item = &str> {
+/// The hosts that an Ingress's own fields name, and those with or without `www.` that it redirects to
+/// them.
+pub(crate) fn of_ingress(ingress: &Value) -> Vec<String> {
     let paths = ["spec.rules.*.host", "spec.tls.*.hosts.*"];
     let hosts = paths.into_iter().flat_map(|path| select(ingress, path)).map(text);
     let redirect = marks::annotation(ingress, "nginx.ingress.kubernetes.io/from-to-www-redirect");
     let redirects = redirect.is_some_and(|value| value != "false");
-    hosts.flat_map(move |host| {
-        let bare = if redirects { host.strip_prefix("www.") } else { None };
-        [host].into_iter().chain(bare)
-    })
+    let with_redirected = |host: &str| {
+        let other = match host.strip_prefix("www.") {
+            _ if !redirects || host.is_empty() || host.starts_with('*') => None,
+            Some(bare) => Some(bare.into()),
+            None => Some(format!("www.{host}")),
+        };
+        [host.into()].into_iter().chain(other)
+    };
+    hosts.flat_map(with_redirected).collect()
 }
 
-fn wildcard_over(host: &str) -> Option<Box<str>> {
-    let (first, parent) = host.split_once('.')?;
-    (first != "*").then(|| format!("*.{parent}").into())
+/// A gateway's wildcard matches any number of labels.
+fn wildcards_over(host: &str) -> impl Iterator<Item = Box<str>> {
+    let host = host.strip_prefix("*.").unwrap_or(host);
+    let dots: Vec<_> = host.match_indices('.').map(|(index, _)| index).collect();
+    let deep = dots.len().saturating_sub(MAX_WILDCARD_LABELS);
+    let kept = dots.into_iter().enumerate().filter(move |(nth, _)| *nth == 0 || *nth >= deep);
+    kept.map(move |(_, index)| format!("*{}", &host[index..]).into())
 }
 
 impl Group {
     fn having(host: &str) -> impl Iterator<Item = Self> {
-        [Self::Exactly(host.into())].into_iter().chain(wildcard_over(host).map(Self::MatchedBy))
+        [Self::Exactly(host.into())].into_iter().chain(wildcards_over(host).map(Self::MatchedBy))
     }
 
-    /// Those whose hosts would get some of the same requests.
-    fn overlapping(host: &str) -> [Self; 2] {
-        let other = wildcard_over(host).map_or_else(|| Self::MatchedBy(host.into()), Self::Exactly);
-        [Self::Exactly(host.into()), other]
+    /// Those whose hosts would get some of the same requests. The first is its own.
+    fn overlapping(host: &str) -> Vec<Self> {
+        let below = host.starts_with("*.").then(|| Self::MatchedBy(host.into()));
+        let named = [host.into()].into_iter().chain(wildcards_over(host));
+        named.map(Self::Exactly).chain(below).collect()
     }
 
     fn dependency(&self) -> Dependency {
@@ -73,8 +87,8 @@ impl Group {
 }
 
 /// What the answer about a host depends on.
-pub(crate) fn dependencies(host: &str) -> [Dependency; 2] {
-    Group::overlapping(host).each_ref().map(Group::dependency)
+pub(crate) fn dependencies(host: &str) -> Vec<Dependency> {
+    Group::overlapping(host).iter().map(Group::dependency).collect()
 }
 
 impl HostClaim {
@@ -83,8 +97,11 @@ impl HostClaim {
         let Some(owner) = copy.summary.marks() else { return Vec::new() };
         let json = copy.json().unwrap_or_default();
         let marked = marks::annotation(&json, marks::HOSTS);
+        let in_fields = if is_ingress { of_ingress(&json) } else { Vec::new() };
         let mut hosts: Vec<_> = match marked {
-            _ if is_ingress => of_ingress(&json).chain(keys::hosts(&json)).collect(),
+            _ if is_ingress => {
+                in_fields.iter().map(String::as_str).chain(keys::hosts(&json)).collect()
+            }
             Some(marked) => marked.split(',').chain(keys::hosts(&json)).collect(),
             None => Vec::new(),
         };
@@ -173,12 +190,15 @@ mod tests {
             ("a.test", true),
             ("www.a.test", false),
             ("www.b.test", true),
+            ("x.y.b.test", true),
+            ("*.y.b.test", true),
+            ("*.test", true),
             ("b.test", false),
             ("*.c.test", true),
             ("shop.c.test", false),
         ] {
             assert_eq!(HostClaims::is_taken(&[&claims], host, "globex"), is_taken, "{host}");
-            assert!(!HostClaims::is_taken(&[&claims], host, "acme"), "{host}");
+            assert_eq!(HostClaims::is_taken(&[&claims], host, "acme"), host == "*.test", "{host}");
             let announced: Vec<_> = all.iter().flat_map(HostClaim::dependencies).collect();
             assert_eq!(dependencies(host).iter().any(|read| announced.contains(read)), is_taken);
         }

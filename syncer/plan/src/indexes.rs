@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::{
     Dependency, Item, Side,
     json::{entries, items, text},
+    node_marks::NodeMarks,
 };
 
 /// About what a map spends on an entry.
@@ -22,6 +23,12 @@ const ENTRY_BYTES: usize = 96;
 pub enum IndexEntry {
     /// A pod on that side names the node. A DaemonSet's does not count.
     PodOn(Side, Box<str>),
+    /// The virtual node is shown for `nodes.atLeast`.
+    ChosenNode(Box<str>),
+    /// The tenant has labelled, tainted or cordoned a virtual node.
+    MarkedNode(Arc<NodeMarks>),
+    /// A virtual node is in no zone.
+    ZonelessNode,
     /// A pod's copy has the address.
     PodAt(IpAddr),
     /// A Service in the tenant has the cluster IP.
@@ -96,6 +103,9 @@ impl IndexEntry {
     pub fn dependency(&self) -> Dependency {
         match self {
             Self::PodOn(side, node) => Dependency::new("pods on", (side, node)),
+            Self::ChosenNode(_) => Dependency::chosen_nodes(),
+            Self::MarkedNode(_) => Dependency::marked_nodes(),
+            Self::ZonelessNode => Dependency::new("zoneless nodes", ()),
             Self::PodAt(address) => Dependency::new("pod at", address),
             Self::ServiceAt(address) => Dependency::new("service at", address),
             Self::NodePort(port) => Dependency::new("node port", port),
@@ -110,18 +120,17 @@ impl IndexEntry {
         match self {
             Self::PodOn(_, node) => Some(Item::new("Node", "", node)),
             Self::Use(item) => Some(item.clone()),
-            Self::PodAt(_)
-            | Self::ServiceAt(_)
-            | Self::NodePort(_)
-            | Self::Reservation
-            | Self::Policy(..) => None,
+            _ => None,
         }
     }
 
     /// About the bytes that it takes, if a tenant can make that large.
     fn weight(&self) -> usize {
         match self {
+            Self::MarkedNode(marks) => marks.weight(),
             Self::PodOn(..)
+            | Self::ChosenNode(_)
+            | Self::ZonelessNode
             | Self::PodAt(_)
             | Self::ServiceAt(_)
             | Self::NodePort(_)
@@ -169,6 +178,9 @@ impl<K: Hash + Eq> Counts<K> {
 pub struct Indexes {
     /// By side.
     nodes: [Counts<Box<str>>; 2],
+    chosen_nodes: Counts<Box<str>>,
+    marked_nodes: Counts<Arc<NodeMarks>>,
+    zoneless_nodes: Counts<()>,
     addresses: Counts<IpAddr>,
     service_addresses: Counts<IpAddr>,
     node_ports: Counts<u16>,
@@ -196,6 +208,9 @@ impl Indexes {
     fn add(&mut self, entry: &IndexEntry, objects: i32) -> bool {
         match entry.clone() {
             IndexEntry::PodOn(side, node) => self.nodes[side as usize].add(node, objects),
+            IndexEntry::ChosenNode(node) => self.chosen_nodes.add(node, objects),
+            IndexEntry::MarkedNode(marks) => self.marked_nodes.add(marks, objects),
+            IndexEntry::ZonelessNode => self.zoneless_nodes.add((), objects),
             IndexEntry::PodAt(address) => self.addresses.add(address, objects),
             IndexEntry::ServiceAt(address) => self.service_addresses.add(address, objects),
             IndexEntry::NodePort(port) => self.node_ports.add(port, objects),
@@ -215,6 +230,9 @@ impl Indexes {
     pub fn has(&self, entry: &IndexEntry) -> bool {
         match entry {
             IndexEntry::PodOn(side, node) => self.nodes[*side as usize].0.contains_key(node),
+            IndexEntry::ChosenNode(node) => self.chosen_nodes.0.contains_key(node),
+            IndexEntry::MarkedNode(marks) => self.marked_nodes.0.contains_key(marks),
+            IndexEntry::ZonelessNode => !self.zoneless_nodes.0.is_empty(),
             IndexEntry::PodAt(address) => self.addresses.0.contains_key(address),
             IndexEntry::ServiceAt(address) => self.service_addresses.0.contains_key(address),
             IndexEntry::NodePort(port) => self.node_ports.0.contains_key(port),
@@ -238,6 +256,14 @@ impl Indexes {
     /// Those that pods name. One may come twice.
     pub fn nodes(&self) -> impl Iterator<Item = &str> {
         self.nodes.iter().flat_map(|nodes| nodes.0.keys()).map(AsRef::as_ref)
+    }
+
+    pub(crate) fn chosen_nodes(&self) -> Vec<Box<str>> {
+        self.chosen_nodes.0.keys().cloned().collect()
+    }
+
+    pub(crate) fn marked_nodes(&self) -> Vec<Arc<NodeMarks>> {
+        self.marked_nodes.0.keys().cloned().collect()
     }
 
     pub(crate) fn policies_for(&self, group: &PodGroup) -> Vec<Arc<PolicySelector>> {

@@ -31,6 +31,8 @@ pub struct Kind {
     pub is_made_once: bool,
     /// What it needs beyond reading both resources, and writing the one that it flows to.
     pub permissions: &'static [Grant],
+    /// For a kind of an optional resource: what is lost while it cannot be watched.
+    pub only_for: Option<&'static str>,
     /// Other resources of super's that `decide` reads, and that no kind may be syncing.
     pub also_reads: &'static [&'static Resource],
     pub unwatched: Option<Unwatched>,
@@ -184,6 +186,7 @@ impl Kind {
             isolates: false,
             is_made_once: false,
             permissions: &[],
+            only_for: None,
             also_reads: &[],
             unwatched: None,
             renewed_for: None,
@@ -206,6 +209,9 @@ impl Kind {
     pub(crate) fn is_enabled(&self, settings: &Settings) -> bool {
         let is_disabled =
             self.disabled_by.iter().any(|name| settings.kinds.disabled.contains(name));
+        if self.in_super.is_optional() && settings.lists_as_custom(self.in_super) {
+            return false;
+        }
         !is_disabled || (self.isolates && settings.policy.network.is_some())
     }
 
@@ -226,7 +232,9 @@ impl Kind {
             Flow::TenantOnly => None,
         };
         let usual = written.map(|side| Grant::own(side, &["create", "patch", "delete"]));
-        usual.into_iter().chain(self.permissions.iter().copied())
+        let all = usual.into_iter().chain(self.permissions.iter().copied());
+        let only_for = self.only_for;
+        all.map(move |grant| Grant { only_for: grant.only_for.or(only_for), ..grant })
     }
 
     pub fn locate(&self, side: Side, item: &Key, settings: &Settings) -> Key {
@@ -332,7 +340,8 @@ impl Kind {
         circumstances: &Circumstances,
         view: &Reader<'_>,
     ) -> Decision {
-        let is_out = self.in_super.is_custom() && view.served(Side::Super, self.in_super).is_none();
+        let is_out =
+            self.in_super.may_be_missing() && view.served(Side::Super, self.in_super).is_none();
         let (false, Ok(copy)) = (is_out, sides.copy.clone().map(Decoded::new).transpose()) else {
             return Decision::default();
         };
@@ -356,10 +365,11 @@ impl Kind {
         circumstances: &Circumstances,
         view: &Reader<'_>,
     ) -> Option<Decision> {
-        let is_out = |side| self.in_super.is_custom() && view.served(side, self.in_super).is_none();
+        let is_out =
+            |side| self.in_super.may_be_missing() && view.served(side, self.in_super).is_none();
         if is_out(Side::Super) {
             let wait = || Step::wait(format!("the super cluster to serve {}", self.name));
-            return Some(sides.original.is_some().then(wait).into());
+            return Some((sides.original.is_some() && self.flow == Flow::Down).then(wait).into());
         }
         (is_out(Side::Tenant) && circumstances.absence.original.is_none()).then(Decision::default)
     }

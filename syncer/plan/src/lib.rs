@@ -35,12 +35,15 @@ pub mod kinds;
 pub mod lifecycle;
 pub mod marks;
 pub mod merge;
+mod node_marks;
 mod node_ranges;
+mod node_usage;
 mod object;
 pub mod quota_use;
 pub mod registration;
 mod registry;
 pub mod resources;
+pub mod scheduler_lease;
 mod settings;
 mod view;
 pub mod warning;
@@ -58,6 +61,7 @@ pub use crate::{
     item::{Direction, Item, Side},
     kind::{Flow, Grant, Kind, Naming, Reference, Unwatched},
     node_ranges::NodeRanges,
+    node_usage::{Amounts, NodeUsage},
     object::{Decoded, Marks, Object, Sides, Summary, key_label},
     registry::Kinds,
     settings::{CustomKind, Resolver, Settings},

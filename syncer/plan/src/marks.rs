@@ -27,6 +27,12 @@ pub(crate) const CONTAINERS: &str = "tenancy.x-k8s.io/containers";
 pub(crate) const GUARDS: &str = "tenancy.x-k8s.io/guards";
 /// The fields that name a class which was public when it was made, with commas between.
 pub(crate) const PUBLIC_CLASSES: &str = "tenancy.x-k8s.io/public-classes";
+/// The node that it must run on, as its original had one.
+pub(crate) const MADE_FOR_NODE: &str = "tenancy.x-k8s.io/node";
+/// A digest of its choice of nodes, if the tenant's marks on nodes have a part in that.
+pub(crate) const STEERING: &str = "tenancy.x-k8s.io/steering";
+/// A label: the UID of its original's controller, by which replicas are spread.
+pub(crate) const REPLICA_OF: &str = "tenancy.x-k8s.io/replica-of";
 /// A label: its node has been cordoned for so long that no budget of a hardened pair counts it.
 pub(crate) const OVERDUE: &str = "tenancy.x-k8s.io/overdue";
 /// The kind of the original's controller, where that matters in super.
@@ -48,6 +54,9 @@ pub(crate) const OWN_NAME: &str = "tenancy.x-k8s.io/own-name";
 /// On its token Secret.
 pub(crate) const RENEW_AT: &str = "tenancy.x-k8s.io/renew-at";
 
+/// On a claim's copy: the node that the tenant's scheduler selected, when that was sent.
+pub(crate) const SELECTED_NODE: &str = "tenancy.x-k8s.io/selected-node";
+
 // On a Service in super.
 /// The original's node ports when they were last asked for, with commas between.
 pub(crate) const ASKED_NODE_PORTS: &str = "tenancy.x-k8s.io/node-ports";
@@ -64,11 +73,17 @@ pub(crate) const NAMES: &str = "tenancy.x-k8s.io/names";
 // In the tenant.
 /// On a pod: super chose its node, and the tenant did not.
 pub(crate) const BOUND: &str = "tenancy.x-k8s.io/bound";
+/// On a pod that got its node in the tenant: `author` or `scheduler`.
+pub(crate) const NODE_CHOSEN_BY: &str = "tenancy.x-k8s.io/node-chosen-by";
 pub const CLAIM_FINALIZER: &str = "tenancy.x-k8s.io/claim-copy";
 pub(crate) const STAND_IN_DRIVER: &str = "sublet.tenancy.x-k8s.io";
 /// On the namespace `default`: a line for each of the pair's limits, with its use.
 pub const QUOTA: &str = "tenancy.x-k8s.io/quota";
 pub(crate) const VIRTUAL_NODE: &str = "tenancy.x-k8s.io/virtualnode";
+/// On a virtual node: it is shown for `nodes.atLeast`.
+pub(crate) const CHOSEN: &str = "tenancy.x-k8s.io/chosen";
+/// The extended resources that came from the real node, with commas between.
+pub(crate) const SHOWN_RESOURCES: &str = "tenancy.x-k8s.io/resources";
 /// The taints that came from the real node, as `key:effect`, with commas between.
 pub(crate) const SHOWN_TAINTS: &str = "tenancy.x-k8s.io/taints";
 pub(crate) const REAL_ADDRESS: &str = "transparency.tenancy.x-k8s.io/clusterIP";

@@ -7,7 +7,7 @@ use crate::{
     Flow, IndexEntry, Item, Kind, Object, Settings, Side, Unwatched, guards,
     json::visit,
     kinds,
-    resources::{CONFIG_MAPS, NAMESPACES, NETWORK_POLICIES, PODS, SECRETS, SERVICES},
+    resources::{CONFIG_MAPS, NAMESPACES, NETWORK_POLICIES, NODES, PODS, SECRETS, SERVICES},
 };
 
 /// In the order in which a patrol looks at them.
@@ -22,11 +22,12 @@ impl FromIterator<Kind> for Kinds {
 impl Kinds {
     /// Those of a pair that sets nothing.
     pub fn built_in() -> Self {
-        kinds::all(Vec::new()).collect()
+        kinds::all(kinds::claim::KIND, Vec::new()).collect()
     }
 
     pub fn for_pair(settings: &Settings) -> Self {
-        kinds::all(kinds::configured(settings)).filter(|kind| kind.is_enabled(settings)).collect()
+        let all = kinds::all(kinds::claim::kind(settings), kinds::configured(settings));
+        all.filter(|kind| kind.is_enabled(settings)).collect()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Kind> {
@@ -77,6 +78,9 @@ impl Kinds {
             if side == Side::Super && object.summary.is_marked(settings.key.as_str()) {
                 entries.extend(object.summary.addresses.iter().copied().map(IndexEntry::PodAt));
             }
+        }
+        if *resource == NODES && side == Side::Tenant {
+            entries.extend(kinds::node::index_entries(object, settings));
         }
         if *resource == SERVICES {
             entries.extend(kinds::service::index_entries(side, object));

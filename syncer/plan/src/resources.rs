@@ -29,6 +29,12 @@ pub static SERVICES: Resource = Resource::of::<core::Service>();
 pub static SERVICE_ACCOUNTS: Resource = Resource::of::<core::ServiceAccount>();
 pub(crate) static STORAGE_CLASSES: Resource = Resource::of::<StorageClass>();
 pub static VOLUMES: Resource = Resource::of::<core::PersistentVolume>();
+/// Super's own, which only a tenant's scheduler needs.
+pub(crate) static REAL_VOLUMES: Resource = Resource::of::<core::PersistentVolume>().optional();
+pub(crate) static DEVICE_CLAIMS: Resource =
+    Resource::new("resource.k8s.io", "v1", "resourceclaims", "ResourceClaim").optional();
+pub(crate) static DEVICE_CLASSES: Resource =
+    Resource::new("resource.k8s.io", "v1", "deviceclasses", "DeviceClass").optional();
 pub static API_SERVICES: Resource =
     Resource::new("apiregistration.k8s.io", "v1", "apiservices", "APIService");
 pub static SERVICE_CIDRS: Resource =

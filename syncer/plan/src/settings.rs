@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use sublet_cluster::{Key, Resource};
 use sublet_config::{
-    Address, Allow, CustomResource, IpNet, Kinds, NameServer, PairKey, PodSecurity, Policy,
-    Referent, Reserved, TOKEN_PREFIX,
+    Address, Allow, CustomResource, IpNet, Kinds, NameServer, Nodes, PairKey, PodSecurity, Policy,
+    Referent, Reserved, Scheduler, TOKEN_PREFIX,
 };
 
 use crate::{Item, Marks, Object};
@@ -31,6 +31,9 @@ pub struct Settings {
     pub dns_pods: Option<(String, u16)>,
     pub pause_image: Option<String>,
     pub policy: Policy,
+    pub nodes: Nodes,
+    /// The tenant's scheduler decides where its pods go.
+    pub tenant_schedules: bool,
     pub kinds: Kinds,
     /// One for each of `kinds.custom`.
     pub custom: Vec<CustomKind>,
@@ -99,6 +102,8 @@ impl Settings {
             dns_pods: super_.dns.as_ref().map(|dns| (super_.namespace.clone(), dns.listen.port())),
             pause_image: super_.dns.as_ref().and_then(|dns| dns.pause_image.clone()),
             policy: pair.policy.clone(),
+            nodes: pair.nodes.clone(),
+            tenant_schedules: pair.scheduler == Scheduler::Tenant,
             kinds: pair.kinds.clone(),
             custom,
         }
@@ -125,6 +130,8 @@ impl Settings {
             dns_pods: None,
             pause_image: None,
             policy: Policy::default(),
+            nodes: Nodes::default(),
+            tenant_schedules: false,
             kinds: Kinds::default(),
             custom: Vec::new(),
         }
@@ -134,9 +141,16 @@ impl Settings {
         self.custom.iter().find(|kind| kind.name == name)
     }
 
+    /// Whether the config syncs it as a custom resource.
+    pub(crate) fn lists_as_custom(&self, resource: &Resource) -> bool {
+        self.custom.iter().any(|kind| kind.resource == resource)
+    }
+
     /// A hardened pair has none of it without a quota for it.
     fn offers(&self, counted: &str) -> bool {
-        !self.hardened || self.policy.quota.keys().any(|known| known.as_str() == counted)
+        let mut limits = self.policy.quota.iter();
+        !self.hardened
+            || limits.any(|(name, limit)| name.as_str() == counted && limit.value() > 0.0)
     }
 
     pub(crate) fn offers_load_balancers(&self) -> bool {

@@ -10,8 +10,10 @@ use std::{
 use sublet_cluster::{Key, Resource, Served};
 
 use crate::{
-    Dependency, IndexEntry, Indexes, Item, Object, Side, Topic, host_claims,
+    Dependency, IndexEntry, Indexes, Item, NodeUsage, Object, Side, Topic, host_claims,
     indexes::{PodGroup, PolicySelector},
+    node_marks::NodeMarks,
+    resources::NODES,
 };
 
 /// How far the work on an item has got.
@@ -36,6 +38,9 @@ pub trait View {
     /// Whether it is the address of one of super's nodes, or lies in the range of one's pods.
     fn is_node_address(&self, address: IpAddr) -> bool;
 
+    /// It changes at most once a patrol. `None` until it has been measured.
+    fn node_usage(&self) -> Option<Arc<NodeUsage>>;
+
     /// Whether a pod or a Service that is not the pair's has this outside address. `None` until that
     /// is known.
     fn is_anothers_address(&self, address: IpAddr) -> Option<bool>;
@@ -50,7 +55,7 @@ pub trait View {
     /// change it (rule 14).
     fn refused_withdrawal(&self, namespace: &str) -> Option<Item>;
 
-    /// How a custom resource is served, or `None` if it cannot be watched on that side now.
+    /// How a custom or optional resource is served, or `None` if it cannot be watched on that side now.
     fn served(&self, side: Side, resource: &Resource) -> Option<Served>;
 
     fn progress(&self, item: &Item) -> Progress;
@@ -140,6 +145,33 @@ impl<'a> Reader<'a> {
         let policies = self.view.indexes().policies_for(group);
         let bytes = policies.iter().map(|policy| policy.pod_selector.len()).sum();
         if self.note(group.dependency(), bytes) { policies } else { Vec::new() }
+    }
+
+    /// All of super's. Only a change in which pods they take has the item decided again.
+    pub(crate) fn real_nodes(&self) -> Vec<Arc<Object>> {
+        let nodes = self.view.objects_in(Side::Super, &NODES, "");
+        let bytes = nodes.iter().map(|node| node.json_size()).sum();
+        if self.note(Dependency::pool(), bytes) { nodes } else { Vec::new() }
+    }
+
+    pub(crate) fn chosen_nodes(&self) -> Vec<Box<str>> {
+        self.note(Dependency::chosen_nodes(), 0);
+        self.view.indexes().chosen_nodes()
+    }
+
+    /// In the order of their names.
+    pub(crate) fn marked_nodes(&self) -> Vec<Arc<NodeMarks>> {
+        let mut nodes = self.view.indexes().marked_nodes();
+        if !self.note(Dependency::marked_nodes(), nodes.iter().map(|it| it.weight()).sum()) {
+            return Vec::new();
+        }
+        nodes.sort_unstable_by(|a, b| a.node.cmp(&b.node));
+        nodes
+    }
+
+    pub(crate) fn node_usage(&self) -> Option<Arc<NodeUsage>> {
+        self.note(Dependency::node_usage(), 0);
+        self.view.node_usage()
     }
 
     /// For a decision that cannot wait for a patrol when these change.

@@ -20,7 +20,7 @@ pub(super) fn of_all(healths: impl IntoIterator<Item = Health>) -> Health {
 pub(super) fn of_watch(watch: &Watch) -> Health {
     match watch.health() {
         // Its definition may be missing, which stops only that kind.
-        Health::Failing(_) if watch.resource().is_custom() => Health::Live,
+        Health::Failing(_) if watch.resource().may_be_missing() => Health::Live,
         health => health,
     }
 }

@@ -103,8 +103,8 @@ impl LiveReader {
 
 /// Returns whether the watch had fallen behind.
 async fn probe(watch: &Watch, cluster: &str) -> Result<bool, Error> {
-    let is_custom = watch.resource().is_custom();
-    if is_custom && !watch.is_current() {
+    let may_be_missing = watch.resource().may_be_missing();
+    if may_be_missing && !watch.is_current() {
         return Ok(false);
     }
     match watch.relist_if_behind().await {
@@ -116,7 +116,7 @@ async fn probe(watch: &Watch, cluster: &str) -> Result<bool, Error> {
             );
             Ok(true)
         }
-        Err(_) if is_custom => Ok(false),
+        Err(_) if may_be_missing => Ok(false),
         result => result,
     }
 }

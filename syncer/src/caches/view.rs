@@ -5,8 +5,8 @@ use std::{net::IpAddr, ops::Deref, sync::Arc};
 use parking_lot::RwLock;
 use sublet_cluster::{Cache, Change, Client, Health, Key, Resource, Selector, Served, Watch};
 use sublet_plan::{
-    Flow, IndexEntry, Indexes, Item, Kind, Kinds, Object, Progress, Settings, Side, Sides, Summary,
-    Unwatched, View,
+    Flow, IndexEntry, Indexes, Item, Kind, Kinds, NodeUsage, Object, Progress, Settings, Side,
+    Sides, Summary, Unwatched, View,
     kinds::node,
     resources::{NAMESPACES, PODS},
 };
@@ -105,7 +105,7 @@ impl Caches {
     pub(crate) fn epoch_of(&self, side: Side) -> u64 {
         self.all(side)
             .map(Cache::watch)
-            .filter(|watch| !watch.resource().is_custom())
+            .filter(|watch| !watch.resource().may_be_missing())
             .map(Watch::lists)
             .sum()
     }
@@ -124,8 +124,9 @@ impl Caches {
     /// A side on which a custom kind cannot be watched now. The pair syncs its other kinds
     /// meanwhile.
     pub(crate) fn not_serving(&self, kind: &Kind) -> Option<Side> {
-        let is_out =
-            |side: &Side| kind.in_super.is_custom() && self.served(*side, kind.in_super).is_none();
+        let is_out = |side: &Side| {
+            kind.in_super.may_be_missing() && self.served(*side, kind.in_super).is_none()
+        };
         [Side::Super, Side::Tenant].into_iter().find(is_out)
     }
 
@@ -186,7 +187,8 @@ impl Caches {
     }
 
     fn objects_in_super(&self, kind: &Kind) -> Vec<Arc<Object>> {
-        if matches!(kind.flow, Flow::UpWhereUsed | Flow::TenantOnly) {
+        let is_only_where_used = kind.flow == Flow::UpWhereUsed && !self.settings.nodes.all;
+        if is_only_where_used || !kind.is_on(Side::Super) {
             return Vec::new();
         }
         let own = format!(
@@ -254,6 +256,10 @@ impl View for Caches {
         self.cluster.node_ranges.read().contains(address)
     }
 
+    fn node_usage(&self) -> Option<Arc<NodeUsage>> {
+        self.cluster.node_usage.read().clone()
+    }
+
     fn is_anothers_address(&self, address: IpAddr) -> Option<bool> {
         self.cluster.address_holders.is_anothers(address, &self.settings.key)
     }
@@ -276,7 +282,13 @@ impl View for Caches {
 
     fn served(&self, side: Side, resource: &Resource) -> Option<Served> {
         let watch = self.cache(side, resource)?.watch();
-        if watch.is_served() { resource.served() } else { None }
+        let as_built_in = || Served {
+            version: resource.version.to_string(),
+            plural: resource.plural.to_string(),
+            short_names: Vec::new(),
+            has_status: true,
+        };
+        watch.is_served().then(|| resource.served().unwrap_or_else(as_built_in))
     }
 
     fn progress(&self, item: &Item) -> Progress {

@@ -72,7 +72,8 @@ impl EventHandler {
         if side == Side::Super && *resource == PODS {
             self.queue_tokens(change, of_index);
         }
-        for kind in self.caches.kinds.iter().filter(|kind| kind.resource(side) == resource) {
+        let is_its_kind = |kind: &&Kind| kind.is_on(side) && kind.resource(side) == resource;
+        for kind in self.caches.kinds.iter().filter(is_its_kind) {
             self.queue_own_items(kind, side, change, queueing);
         }
         for dependent in dependents {
@@ -238,6 +239,7 @@ impl ChangeHandler for EventHandler {
     fn offer_changed(&self, resource: &Resource, change: &Change<'_, Summary>) {
         let Some(key) = change.new.or(change.old).map(|object| &object.key) else { return };
         let is_unknown_node = *resource == NODES
+            && !self.caches.settings.nodes.all
             && !self.caches.indexes().names_node(key.name())
             && self.caches.object(Side::Tenant, &NODES, key).is_none();
         if is_unknown_node {

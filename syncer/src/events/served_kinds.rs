@@ -17,7 +17,7 @@ pub(crate) async fn follow_served_kinds(
     gate: &Gate,
     states: &ItemStates,
 ) -> Infallible {
-    let custom = || caches.kinds.iter().filter(|kind| kind.in_super.is_custom());
+    let custom = || caches.kinds.iter().filter(|kind| kind.in_super.may_be_missing());
     if custom().next().is_none() {
         return std::future::pending().await;
     }
@@ -53,6 +53,8 @@ fn watches<'a>(caches: &'a Caches, kind: &'a Kind) -> impl Iterator<Item = &'a W
 
 fn changed(caches: &Caches, states: &ItemStates, kind: &Kind, is_first_look: bool) {
     match caches.not_serving(kind) {
+        // It is usual for an older server, and `sublet check` names a missing permission.
+        Some(_) if kind.in_super.is_optional() => {}
         Some(side) => {
             let health = caches.cache(side, kind.in_super).map(|cache| cache.watch().health());
             let pair = caches.name();

@@ -1,6 +1,6 @@
 //! Builds a pair's parts, and runs them.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use sublet_cluster::{Client, CpuShare, Error};
 use sublet_plan::Kinds;
@@ -20,6 +20,7 @@ use crate::{
     queue::Queue,
     quota_display,
     revoker::Revoker,
+    scheduler_lease,
     settings::settings_of,
     state::State,
     super_cluster::SuperCluster,
@@ -179,6 +180,12 @@ impl Pair {
     /// Renews the Leases of the virtual nodes.
     pub async fn heartbeat(&self) -> Infallible {
         self.heartbeat.run().await
+    }
+
+    /// Keeps a stock scheduler in the tenant idle, unless it is to decide.
+    #[doc(hidden)]
+    pub async fn keep_scheduler_lease(&self, period: Duration) -> Infallible {
+        scheduler_lease::keep(&self.worker.live, &self.gate, period).await
     }
 
     /// Closes the gate for good, ends the work that is still under way, and lets another pair have

@@ -127,8 +127,14 @@ pub fn pair_permissions(
 
 /// Internal to Sublet: what it works without in super, each with what it then cannot do.
 pub fn optional_permissions(kinds: &sublet_config::Kinds) -> Vec<(Permission, &'static str)> {
+    optional_on(Side::Super, kinds)
+}
+
+fn optional_on(side: Side, kinds: &sublet_config::Kinds) -> Vec<(Permission, &'static str)> {
     let is_on = |kind: &&Kind| !kind.disabled_by.iter().any(|name| kinds.disabled.contains(name));
-    Kinds::built_in().iter().filter(is_on).flat_map(optional_for).collect()
+    let built_in = Kinds::built_in();
+    let all = built_in.iter().filter(is_on).flat_map(optional_for);
+    all.filter(|(permission, _)| permission.side == side).collect()
 }
 
 /// Internal to Sublet: what a pair works without in its tenant, each with what it then lacks.
@@ -138,7 +144,7 @@ pub fn feature_permissions(
 ) -> Vec<(Permission, &'static str)> {
     let settings = settings_of(pair, super_);
     let of = |resource, verbs| Permission::new(Side::Tenant, resource, None, verbs);
-    let mut wanted = Vec::new();
+    let mut wanted = optional_on(Side::Tenant, &pair.kinds);
     if settings.gateway.is_some() {
         wanted
             .push((of(&TOKEN_REVIEWS, &["create"]), "its pods cannot scrape their nodes directly"));
@@ -166,7 +172,11 @@ fn granted_to(kind: &Kind) -> impl Iterator<Item = Permission> {
 }
 
 fn optional_for(kind: &Kind) -> impl Iterator<Item = (Permission, &'static str)> {
-    kind.grants().filter_map(|grant| Some((permission_of(kind, &grant), grant.only_for?)))
+    let read =
+        |side| Some((Permission::new(side, kind.resource(side), None, READ), kind.only_for?));
+    let granted =
+        kind.grants().filter_map(|grant| Some((permission_of(kind, &grant), grant.only_for?)));
+    [Side::Tenant, Side::Super].map(read).into_iter().flatten().chain(granted)
 }
 
 /// What the kinds themselves read and write.
@@ -174,6 +184,7 @@ fn of_kinds(kinds: &Kinds, side: Side) -> Vec<Permission> {
     let reads = kinds
         .resources(side)
         .into_iter()
+        .filter(|resource| !resource.is_optional())
         .map(|resource| Permission::new(side, resource, None, READ));
     merged(reads.chain(kinds.iter().flat_map(granted_to)), side)
 }

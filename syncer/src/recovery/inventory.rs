@@ -14,6 +14,7 @@ use super::{held::HeldObject, task::RecoveryError};
 use crate::{
     addresses::{Registrar, TenantRanges},
     metrics_api::Registration,
+    scheduler_lease,
 };
 
 pub(super) struct Clusters {
@@ -48,6 +49,7 @@ pub(super) enum Reading {
 pub(super) struct Tenant {
     pub system: Decoded,
     pub metrics_api: Registration,
+    pub scheduler_lease: Option<Decoded>,
     pub webhook: Option<Decoded>,
     pub service_ranges: Vec<Decoded>,
     objects: Objects,
@@ -125,13 +127,19 @@ impl Tenant {
             .into_iter()
             .filter(|resource| **resource != PODS && !resource.is_custom())
         {
-            list(client, resource, "", &mut objects).await?;
+            match list(client, resource, "", &mut objects).await {
+                Err(error)
+                    if resource.is_optional() && (error.is_not_found() || error.is_forbidden()) => {
+                }
+                listed => listed?,
+            }
         }
         let metrics_api = Registration::read(client, &settings.key).await?;
         Ok(Self {
             system: Decoded::new(system(&objects)?.clone())?,
             metrics_api,
             webhook: Registrar::read_webhook(client).await?,
+            scheduler_lease: scheduler_lease::read(client).await?,
             service_ranges: TenantRanges::list(client).await?.unwrap_or_default(),
             objects,
         })
@@ -179,7 +187,7 @@ impl<'a> Inventory<'a> {
         let mut contents = kinds.resources(Side::Super);
         contents.retain(|resource| {
             kinds.flow_of(resource) == Flow::Down
-                && !resource.is_custom()
+                && !resource.may_be_missing()
                 && ![&NAMESPACES, &CLAIMS].contains(resource)
         });
         // Whether or not claims are synced, they decide whether a namespace may go (rule 7).

@@ -11,9 +11,10 @@ use sublet_plan::{
     quota_use,
     registration::kube_dns_key,
     resources::{
-        CLAIMS, CONFIG_MAPS, DEFINITIONS, NAMESPACES, NODES, PODS, SECRETS, SERVICE_CIDRS,
+        CLAIMS, CONFIG_MAPS, DEFINITIONS, LEASES, NAMESPACES, NODES, PODS, SECRETS, SERVICE_CIDRS,
         SERVICES, WEBHOOKS,
     },
+    scheduler_lease,
 };
 
 use super::{
@@ -180,7 +181,7 @@ fn made_in_tenant(settings: &Settings) -> Vec<&'static Resource> {
     let kinds = Kinds::for_pair(settings);
     let upward = kinds.iter().filter(|kind| kind.flow != Flow::Down);
     let mut resources: Vec<_> = upward.map(|kind| kind.in_tenant).collect();
-    resources.retain(|resource| **resource != DEFINITIONS);
+    resources.retain(|resource| ![&DEFINITIONS, &NAMESPACES].contains(resource));
     resources.sort_by_key(|resource| **resource == NODES);
     resources
 }
@@ -229,6 +230,12 @@ fn clean(plan: &mut Plan, inventory: &Inventory<'_>, tenant: &Tenant) -> Result<
         plan.delete(CLEAN_TENANT, Side::Tenant, resource, object, "");
     }
     remove_registration(plan, inventory.settings, tenant);
+    if let Some(lease) = &tenant.scheduler_lease
+        && let Some(write) = scheduler_lease::release(lease)
+    {
+        let subject = Subject::of(Side::Tenant, &LEASES, lease);
+        plan.order(CLEAN_TENANT, subject, Some(write), "let go of its scheduler's Lease");
+    }
     // A stand-in volume goes on terminating for as long as its claim is there, so nothing waits for
     // these.
     for resource in made_in_tenant(inventory.settings) {

@@ -9,7 +9,9 @@ use std::{
 use parking_lot::{Mutex, RwLock};
 use sublet_cluster::Client;
 use sublet_config::PairKey;
-use sublet_plan::{Dependency, HostClaims, Kinds, NodeRanges, Settings, resources::NAMESPACES};
+use sublet_plan::{
+    Dependency, HostClaims, Kinds, NodeRanges, NodeUsage, Settings, resources::NAMESPACES,
+};
 use tokio::{
     sync::watch,
     task::{AbortHandle, JoinSet},
@@ -33,6 +35,8 @@ pub struct SuperCluster {
     pub(crate) shares: Arc<[Share; 2]>,
     pub(crate) node_ranges: Arc<RwLock<NodeRanges>>,
     pub(crate) address_holders: AddressHolders,
+    pub(crate) node_usage: RwLock<Option<Arc<NodeUsage>>>,
+    pub(super) wants_node_usage: watch::Sender<bool>,
     /// When a dry run last showed that Pod Security is enforced, and the count of lists then.
     pub(crate) pod_security_seen: Mutex<Option<(Instant, u64)>>,
     /// Signalled when the health of any watch changes.
@@ -94,6 +98,8 @@ impl SuperCluster {
             shares: Arc::default(),
             node_ranges,
             address_holders: AddressHolders::default(),
+            node_usage: RwLock::default(),
+            wants_node_usage: watch::Sender::default(),
             pod_security_seen: Mutex::default(),
             health,
             watches: vec![Arc::downgrade(&namespaces)].into(),
@@ -127,7 +133,7 @@ impl SuperCluster {
         self.tell_pairs(&[Dependency::reserved_taints()]);
     }
 
-    fn tell_pairs(&self, changed: &[Dependency]) {
+    pub(super) fn tell_pairs(&self, changed: &[Dependency]) {
         for handler in self.membership().handlers.values().filter_map(Weak::upgrade) {
             handler.shared_index_changed(changed);
         }
@@ -140,7 +146,7 @@ impl SuperCluster {
     pub fn has_listed(&self) -> bool {
         let membership = self.membership();
         let mut watches = membership.watches.iter().map(|shared| shared.cache.watch());
-        watches.all(|watch| watch.version() > 0 || watch.resource().is_custom())
+        watches.all(|watch| watch.version() > 0 || watch.resource().may_be_missing())
     }
 
     pub async fn listed(&self) {
@@ -188,6 +194,9 @@ impl SuperCluster {
         kinds: &Kinds,
         changed: &watch::Sender<()>,
     ) -> Vec<(Arc<SharedWatch>, Arc<Subscription>)> {
+        if settings.tenant_schedules {
+            self.wants_node_usage.send_replace(true);
+        }
         let subscribe = |(watched, scope)| {
             let subscription = Subscription::new(settings.key.clone(), scope, changed.clone());
             (self.watch_of(watched), Arc::new(subscription))

@@ -14,6 +14,7 @@ mod compaction;
 mod extras;
 mod handler;
 mod needs;
+mod node_usage;
 mod notices;
 mod selection;
 mod shared_watch;

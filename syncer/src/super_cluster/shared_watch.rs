@@ -14,7 +14,7 @@ use sublet_cluster::{
 use sublet_config::PairKey;
 use sublet_plan::{
     Dependency, HostClaim, HostClaims, NodeRanges, Summary, key_label,
-    kinds::token,
+    kinds::{node, token},
     resources::{INGRESSES, NAMESPACES, NODES, SECRETS},
 };
 use tokio::{sync::watch, time::Instant};
@@ -158,13 +158,13 @@ impl SharedWatch {
         let Some(key) = change.new.or(change.old).map(|object| &object.key) else { return };
         let resource = self.watched.resource;
         let subscribers = self.subscribers.borrow().clone();
-        let ranges_changed = *resource == NODES && self.follow_node_ranges(change);
+        let shared = if *resource == NODES { self.follow_node(change) } else { Vec::new() };
         for handler in
             subscribers.of_everything.iter().filter_map(|subscriber| subscriber.handler.upgrade())
         {
             handler.offer_changed(resource, change);
-            if ranges_changed {
-                handler.shared_index_changed(&[Dependency::node_ranges()]);
+            if !shared.is_empty() {
+                handler.shared_index_changed(&shared);
             }
         }
         if self.may_name_hosts() {
@@ -184,14 +184,19 @@ impl SharedWatch {
         if *self.watched.resource == NAMESPACES { key.name() } else { key.namespace() }
     }
 
-    /// Returns whether they have changed.
-    fn follow_node_ranges(&self, change: &Change<'_, Summary>) -> bool {
+    /// Returns what has changed of all that pairs share about nodes.
+    fn follow_node(&self, change: &Change<'_, Summary>) -> Vec<Dependency> {
+        let mut changed = Vec::new();
         let [old, new] =
             [change.old, change.new].map(|node| node.map(NodeRanges::of_node).unwrap_or_default());
         if old != new {
             self.node_ranges.write().replace(&old, &new);
+            changed.push(Dependency::node_ranges());
         }
-        old != new
+        if node::takes_other_pods(change.old, change.new) {
+            changed.push(Dependency::pool());
+        }
+        changed
     }
 
     pub(super) fn may_name_hosts(&self) -> bool {

@@ -31,12 +31,21 @@ IngressClass:
   isolates: false
   rules:
     - {apiGroups: ["networking.k8s.io"], resources: [ingressclasses], verbs: [get, list, watch]}
+DeviceClass:
+  disabledBy: ["deviceclass", "deviceclasses"]
+  isolates: false
+  rules:
+    - {apiGroups: ["resource.k8s.io"], resources: [deviceclasses], verbs: [get, list, watch]}
 Namespace:
   disabledBy: []
   isolates: false
   rules:
     - {apiGroups: [""], resources: [namespaces], verbs: [create, delete, get, list, patch, watch]}
     - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
+NodeChoice:
+  disabledBy: []
+  isolates: false
+  rules:
 ConfigMap:
   disabledBy: []
   isolates: false
@@ -57,6 +66,7 @@ PersistentVolumeClaim:
   isolates: false
   rules:
     - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create, delete, get, list, patch, watch]}
+    - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch]}
     - {apiGroups: ["storage.k8s.io"], resources: [storageclasses], verbs: [get, list, watch]}
     - {apiGroups: ["storage.k8s.io"], resources: [volumeattributesclasses], verbs: [get]}
 PersistentVolume:
@@ -104,6 +114,11 @@ Ingress:
   rules:
     - {apiGroups: ["networking.k8s.io"], resources: [ingressclasses], verbs: [get, list, watch]}
     - {apiGroups: ["networking.k8s.io"], resources: [ingresses], verbs: [create, delete, get, list, patch, watch]}
+ResourceClaim:
+  disabledBy: ["deviceclass", "deviceclasses", "resourceclaim", "resourceclaims"]
+  isolates: false
+  rules:
+    - {apiGroups: ["resource.k8s.io"], resources: [resourceclaims], verbs: [create, delete, get, list, patch, watch]}
 PodDisruptionBudget:
   disabledBy: ["poddisruptionbudget", "poddisruptionbudgets", "pdb"]
   isolates: false

@@ -95,6 +95,7 @@ spec:
             - --profiling=false
             - --shutdown-watch-termination-grace-period=2s
             - --service-account-issuer=https://kubernetes.default.svc.cluster.local
+            - --service-account-jwks-uri=https://kubernetes.default.svc.cluster.local/openid/v1/jwks
             - --service-account-key-file=/keys/signer.key
             - --service-account-signing-key-file=/keys/signer.key
             - --kubelet-client-certificate=/keys/kubelet-client.crt
@@ -170,6 +171,22 @@ spec:
           volumeMounts:
             - {name: keys, mountPath: /keys, readOnly: true}
             - {name: flex, mountPath: /flex, readOnly: true}
+        {{- if dig "scheduler" "enabled" false .Values.AsMap }}
+        - name: scheduler
+          image: {{ include "tenant.image" (list . "kube-scheduler") }}
+          command:
+            - kube-scheduler
+            - --kubeconfig=/keys/scheduler.kubeconfig
+            - --leader-elect=false
+            - --secure-port=0
+            {{- range .Values.scheduler.flags }}
+            - {{ quote . }}
+            {{- end }}
+          resources: {{ toJson (.Values.scheduler.resources | default dict) }}
+          securityContext: {{- include "tenant.confined" list | nindent 12 }}
+          volumeMounts:
+            - {name: keys, mountPath: /keys, readOnly: true}
+        {{- end }}
       volumes:
         - name: keys
           secret: {secretName: {{ $name }}-keys, defaultMode: 288}

@@ -17,6 +17,10 @@
 {{- end }}
 {{- $_ := set $keys "signer.key" (genPrivateKey "ecdsa") }}
 {{- end }}
+{{- $schedules := dig "scheduler" "enabled" false .Values.AsMap }}
+{{- if not (hasKey $keys "scheduler.token") }}
+{{- $_ := set $keys "scheduler.token" (randAlphaNum 40) }}
+{{- end }}
 {{- $ca := buildCustomCert (get $keys "ca.crt" | b64enc) (get $keys "ca.key" | b64enc) }}
 {{- $frontCA := buildCustomCert (get $keys "front-ca.crt" | b64enc) (get $keys "front-ca.key" | b64enc) }}
 
@@ -34,13 +38,13 @@
 {{- end }}
 
 {{- $local := "https://127.0.0.1:6443" }}
-{{- range $user := list "admin" "controllers" }}
+{{- range $user := list "admin" "controllers" "scheduler" }}
 {{- $kubeconfig := include "tenant.kubeconfig" (list $name $local $ca.Cert (get $keys (printf "%s.token" $user))) }}
 {{- $_ := set $keys (printf "%s.kubeconfig" $user) $kubeconfig }}
 {{- end }}
 {{- $_ := set $keys "tokens.csv" (printf
-  "%s,admin,admin,system:masters\n%s,system:kube-controller-manager,controllers\n%s,sublet,sublet\n"
-  (get $keys "admin.token") (get $keys "controllers.token") (get $keys "sublet.token")) }}
+  "%s,admin,admin,system:masters\n%s,system:kube-controller-manager,controllers\n%s,sublet,sublet\n%s,system:kube-scheduler,scheduler\n"
+  (get $keys "admin.token") (get $keys "controllers.token") (get $keys "sublet.token") (get $keys "scheduler.token")) }}
 
 {{- $outside := $local }}
 {{- with first .Values.service.hosts }}
@@ -78,6 +82,9 @@ metadata:
     tenancy.x-k8s.io/pair: {{ $name | quote }}
     {{- with .Values.profile }}
     tenancy.x-k8s.io/profile: {{ quote . }}
+    {{- end }}
+    {{- if $schedules }}
+    tenancy.x-k8s.io/scheduler: tenant
     {{- end }}
     {{- if .Values.paused }}
     tenancy.x-k8s.io/paused: "true"

@@ -22,6 +22,17 @@ const VOLUME_TYPES: &[&str] = &[
 ];
 const PROJECTED_SOURCES: &[&str] = &["configMap", "downwardAPI", "secret", "serviceAccountToken"];
 
+/// The ways in which a ResourceClaim's request can be met. One of an unknown form names no class.
+pub(crate) fn choices(request: &Value) -> Vec<&Value> {
+    let ways = entries(request).filter(|(field, _)| *field != "name");
+    let of_way = |(field, way): (&String, _)| match field.as_str() {
+        "exactly" => std::slice::from_ref(way),
+        "firstAvailable" => items(way),
+        _ => &[Value::Null],
+    };
+    ways.flat_map(of_way).collect()
+}
+
 /// Says what is not allowed, and which setting would allow it.
 pub fn check(spec: &Value, allow: &Allow) -> Result<(), String> {
     let require =
@@ -56,11 +67,6 @@ pub fn check(spec: &Value, allow: &Allow) -> Result<(), String> {
             )?;
         }
     }
-    for claim in items(&spec["resourceClaims"]) {
-        for (_, source) in entries(claim).filter(|(field, _)| *field != "name") {
-            require("resource claim", text(source), &[], &allow.resource_claims, "resourceClaims")?;
-        }
-    }
     Ok(())
 }
 
@@ -77,7 +83,6 @@ mod tests {
         generous.volume_types.insert("nfs".into());
         generous.projected_sources.insert("podCertificate".into());
         generous.csi_drivers.insert("vault".into());
-        generous.resource_claims.insert("gpu".into());
         for (spec, setting) in [
             (volume(json!({"name": "v", "nfs": {}})), "volumeTypes"),
             (
@@ -85,10 +90,6 @@ mod tests {
                 "projectedSources",
             ),
             (volume(json!({"csi": {"driver": "vault"}})), "csiDrivers"),
-            (
-                json!({"resourceClaims": [{"name": "c", "resourceClaimTemplateName": "gpu"}]}),
-                "resourceClaims",
-            ),
         ] {
             assert!(check(&spec, &Allow::default()).unwrap_err().contains(setting), "{spec}");
             assert_eq!(check(&spec, &generous), Ok(()));

@@ -7,8 +7,8 @@ use sublet_cluster::{Key, Resource};
 use sublet_config::Operator;
 
 use crate::{
-    Settings, Side, SyncContext,
-    json::{at, items, set, text},
+    Object, Settings, Side, SyncContext,
+    json::{at, items, set, take, text},
     resources::{PRIORITY_CLASSES, RUNTIME_CLASSES},
 };
 
@@ -122,9 +122,15 @@ pub(crate) fn is_public(context: &SyncContext<'_>, resource: &Resource, name: &s
         .is_some_and(|class| class.summary.is_public)
 }
 
-/// The priority class of a new copy of a pod with this spec, or why there can be no copy.
-pub fn admit<'a>(context: &SyncContext<'a>, spec: &'a Value) -> Result<Option<&'a str>, String> {
-    let Settings { policy, allow, .. } = context.settings;
+/// The classes in super that a new copy names.
+pub struct Classes<'a> {
+    pub priority: Option<&'a str>,
+    pub runtime: Option<String>,
+}
+
+/// Those for a pod with this spec, or why it can have no copy.
+pub fn admit<'a>(context: &SyncContext<'a>, spec: &'a Value) -> Result<Classes<'a>, String> {
+    let Settings { policy, tenant_schedules, .. } = context.settings;
     for (key, value) in &policy.node_selector {
         if spec["nodeSelector"].get(key).is_some_and(|own| own != value) {
             return Err(format!(
@@ -132,18 +138,42 @@ pub fn admit<'a>(context: &SyncContext<'a>, spec: &'a Value) -> Result<Option<&'
             ));
         }
     }
-    if let Some(class) = spec["runtimeClassName"].as_str()
-        && !allow.runtime_classes.contains(class)
-        && !is_public(context, &RUNTIME_CLASSES, class)
-    {
-        return Err(format!(
-            "runtime class {class:?} is not public; the pair's setting allow.runtimeClasses would allow it"
-        ));
-    }
-    Ok(spec["priorityClassName"]
+    let runtime = spec["runtimeClassName"].as_str().map(|name| runtime_class(context, name));
+    // A tenant's scheduler heeds priority among its own pods. In super it would preempt others'.
+    let own = spec["priorityClassName"]
         .as_str()
-        .filter(|class| is_public(context, &PRIORITY_CLASSES, class))
-        .or(policy.priority_class.as_deref()))
+        .filter(|class| !tenant_schedules && is_public(context, &PRIORITY_CLASSES, class));
+    Ok(Classes {
+        priority: own.or(policy.priority_class.as_deref()),
+        runtime: runtime.transpose()?,
+    })
+}
+
+/// The class of that name if super offers it, or else one that has the handler of the tenant's own.
+fn runtime_class(context: &SyncContext<'_>, name: &str) -> Result<String, String> {
+    let is_allowed = |name: &str| context.settings.allow.runtime_classes.contains(name);
+    if is_allowed(name) || is_public(context, &RUNTIME_CLASSES, name) {
+        return Ok(name.into());
+    }
+    let handler = |class: &Object| class.json().map(|mut it| take(&mut it, "handler")).ok();
+    let named = |side| context.view.object(side, &RUNTIME_CLASSES, &Key::global(name));
+    // An operator's patch may force one of super's, and the tenant must not give that another meaning.
+    let own = named(Side::Tenant)
+        .filter(|class| !class.summary.is_marked(context.key()))
+        .and_then(|class| handler(&class))
+        .filter(|own| named(Side::Super).is_none_or(|it| handler(&it).as_ref() == Some(own)));
+    let mut offered = context.view.objects_in(Side::Super, &RUNTIME_CLASSES, "").into_iter();
+    let alike = offered.find(|class| {
+        (class.summary.is_public || is_allowed(class.key.name()))
+            && own.is_some()
+            && handler(class) == own
+    });
+    alike.map(|class| class.key.name().into()).ok_or_else(|| {
+        format!(
+            "runtime class {name:?} is not public, and no public one has its handler; the pair's \
+             setting allow.runtimeClasses would allow it"
+        )
+    })
 }
 
 #[cfg(test)]

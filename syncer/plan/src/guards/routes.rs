@@ -18,7 +18,19 @@ pub(crate) fn check_host(context: &SyncContext<'_>, host: &str) -> Result<(), St
 /// The controller would resolve an ExternalName in super, where it can name another tenant's
 /// Service.
 pub(crate) fn check_backend(context: &SyncContext<'_>, name: &str) -> Result<(), String> {
-    let key = Key::new(context.namespace(), name);
+    check_backend_in(context, context.namespace(), name)
+}
+
+/// `namespace` is named as an original has it, or as a copy does.
+pub(crate) fn check_backend_in(
+    context: &SyncContext<'_>,
+    namespace: &str,
+    name: &str,
+) -> Result<(), String> {
+    let key = Key::new(namespace, name);
+    if context.settings.key.has_namespace(namespace) {
+        check_service(context, Side::Super, &key)?;
+    }
     // The copy stays an ExternalName for as long as a change of type is refused.
     check_service(context, Side::Super, &context.settings.copy_key("Service", &key))?;
     check_service(context, Side::Tenant, &key)

@@ -2,16 +2,19 @@
 
 use serde_json::Value;
 use sublet_cluster::Resource;
+use sublet_config::device_class_in;
 
-use super::quota::quantity_in;
+use super::{devices, quota::quantity_in};
 use crate::{
     json::{by, items, text},
     kinds::service::allocates_node_ports,
     marks,
-    resources::{CLAIMS, PODS, SERVICES},
+    resources::{CLAIMS, DEVICE_CLAIMS, PODS, SERVICES},
 };
 
 const ONE: i128 = 1000;
+/// What one allocation can hold.
+const MOST_DEVICES: i128 = 32;
 /// More than any quota, and small enough to add up.
 const UNREADABLE: i128 = 1 << 96;
 
@@ -23,6 +26,9 @@ pub fn of(counted: &str, resource: &Resource, plural: &str, copy: &Value) -> i12
     if let Some(counted) = counted.strip_prefix("count/") {
         let adds_one = marks::annotation(copy, marks::RESERVED_FOR_EDIT).is_none();
         return ONE * i128::from(counted == plural && adds_one);
+    }
+    if let Some(class) = device_class_in(counted) {
+        return if *resource == DEVICE_CLAIMS { ONE * devices_of(spec, class) } else { 0 };
     }
     match (counted, counted.split_once('.')) {
         ("pods", _) => ONE * i128::from(is_running_pod()),
@@ -47,7 +53,7 @@ pub fn of(counted: &str, resource: &Resource, plural: &str, copy: &Value) -> i12
 
 /// Whether [`of`] looks at more than that the copy is there.
 pub fn reads_content(resource: &Resource) -> bool {
-    [&PODS, &SERVICES, &CLAIMS].contains(&resource)
+    [&PODS, &SERVICES, &CLAIMS, &DEVICE_CLAIMS].contains(&resource)
 }
 
 /// Whether a name other than `count/...` is of something that a copy can ask for.
@@ -57,6 +63,19 @@ pub fn is_known(counted: &str) -> bool {
         || matches!(name, "cpu" | "memory" | "ephemeral-storage")
         || name.starts_with("hugepages-")
         || name.contains('/')
+}
+
+/// The most that a ResourceClaim can be given.
+fn devices_of(spec: &Value, class: &str) -> i128 {
+    let of_choice = |choice: &Value| match text(&choice["allocationMode"]) {
+        "" | "ExactCount" => choice["count"].as_i64().map_or(1, i128::from),
+        _ => MOST_DEVICES,
+    };
+    let of_request = |request| {
+        let choices = devices::choices(request).into_iter();
+        choices.filter(|it| it["deviceClassName"] == class).map(of_choice).max().unwrap_or_default()
+    };
+    items(&spec["devices"]["requests"]).iter().map(of_request).sum()
 }
 
 /// Super may understand a quantity that Sublet does not.

@@ -57,7 +57,9 @@ fn check(context: &SyncContext<'_>, ingress: &Value) -> Result<(), String> {
     if rules.is_empty() || rules.iter().any(|rule| text(&rule["host"]).is_empty()) {
         domains::check("", allow)?;
     }
-    host_claims::of_ingress(ingress).try_for_each(|host| routes::check_host(context, host))?;
+    host_claims::of_ingress(ingress)
+        .iter()
+        .try_for_each(|host| routes::check_host(context, host))?;
     if !ingress["spec"]["defaultBackend"].is_null() && domains::check("", allow).is_err() {
         return Err("its defaultBackend would take requests for every host; \"*\" in the pair's \
                     setting allow.domains would allow that"

@@ -5,6 +5,7 @@
 pub mod claim;
 mod custom;
 mod data;
+mod device;
 mod drain;
 #[cfg(test)]
 mod fuzz;
@@ -29,7 +30,7 @@ use sublet_config::Direction;
 use crate::{CustomKind, Kind, Settings};
 
 /// In the order in which a patrol looks at them, which puts what others need first.
-pub(crate) fn all(configured: Vec<Kind>) -> impl Iterator<Item = Kind> {
+pub(crate) fn all(claims: Kind, configured: Vec<Kind>) -> impl Iterator<Item = Kind> {
     let first = [
         node::KIND,
         public::DEFINITION,
@@ -37,11 +38,13 @@ pub(crate) fn all(configured: Vec<Kind>) -> impl Iterator<Item = Kind> {
         public::PRIORITY_CLASS,
         public::RUNTIME_CLASS,
         public::INGRESS_CLASS,
+        device::CLASS,
         namespace::KIND,
+        node::CHOICE,
         data::CONFIG_MAP,
         data::SECRET,
         data::SERVICE_ACCOUNT,
-        claim::KIND,
+        claims,
         claim::STAND_IN,
         network::POLICY,
         network::ISOLATION,
@@ -51,6 +54,7 @@ pub(crate) fn all(configured: Vec<Kind>) -> impl Iterator<Item = Kind> {
         service::API_ENDPOINTS,
         links::KIND,
         ingress::KIND,
+        device::CLAIM,
     ];
     let last = [token::KIND, pod::KIND];
     first.into_iter().chain(plain::KINDS.iter().copied()).chain(configured).chain(last)

@@ -75,7 +75,7 @@ pub(super) fn custom(kind: &CustomKind) -> Kind {
     }
 }
 
-const fn public(kind: Kind) -> Kind {
+pub(super) const fn public(kind: Kind) -> Kind {
     let naming = Naming {
         items_of: |_, side, object, _, _| {
             if side == Side::Tenant || object.summary.is_public {
@@ -100,7 +100,7 @@ fn shown<'a>(context: &SyncContext<'a>) -> Option<&'a Decoded> {
 }
 
 /// A change to one of the `immutable` paths has the tenant's object replaced.
-fn offer(
+pub(super) fn offer(
     context: &SyncContext<'_>,
     rewrite: impl FnOnce(&mut Value),
     immutable: &[&str],

@@ -16,6 +16,8 @@ const GRANTS: &[&str] = &[
     "aadpodidbinding",
     "pod-identity.alibabacloud.com/*",
     "vault.hashicorp.com/*",
+    // Devices that others use.
+    "resource.kubernetes.io/admin-access",
     // Another network, or another pod's address.
     "*.cni.cncf.io/networks",
     "v1.multus-cni.io/*",

@@ -7,7 +7,7 @@
 mod carrier;
 mod guarded;
 mod harmless;
-mod pattern;
+pub(crate) mod pattern;
 mod references;
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,7 @@
 //! How keys are named in lists.
 
 /// One `*` in the pattern stands for any text.
-pub(super) fn matches(pattern: &str, key: &str) -> bool {
+pub(crate) fn matches(pattern: &str, key: &str) -> bool {
     match pattern.split_once(['*']) {
         Some((start, end)) => key.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
         None => pattern == key,

@@ -12,6 +12,7 @@ pub mod content;
 mod stand_in;
 #[cfg(test)]
 mod tests;
+mod topology;
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,12 +24,12 @@ use sublet_config::Direction;
 pub(super) use self::stand_in::KIND as STAND_IN;
 use crate::{
     AbsenceQuery, CachedVersion, CustomKind, Decision, Decoded, Finding, Grant, Item, Kind, Object,
-    Precondition, Side, Step, SyncContext,
+    Precondition, Settings, Side, Step, SyncContext,
     guards::placement::is_public,
     json::{items, text},
     lifecycle::{self, Stage},
     marks::{self, CLAIM_FINALIZER as FINALIZER},
-    resources::{CLAIMS, STORAGE_CLASSES, VOLUMES},
+    resources::{CLAIMS, REAL_VOLUMES, STORAGE_CLASSES, VOLUMES},
 };
 
 const CLAIM_SOURCE: (&str, &str) = ("", "PersistentVolumeClaim");
@@ -36,19 +37,28 @@ const PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
 const CONTROLLER_PATIENCE: Duration = Duration::from_secs(5);
 const PROTECTION: &str = "kubernetes.io/pvc-protection";
 
-pub(super) const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     short_name: "pvc",
     permissions: &[
         Grant::own(Side::Tenant, &["patch"]),
         Grant::patch(Side::Tenant, "status"),
         Grant::other(Side::Tenant, &VOLUMES, &["create", "patch"]),
         attributes::GRANT,
+        topology::GRANT,
     ],
     also_reads: &[&STORAGE_CLASSES],
     is_made_once: true,
     decide,
     ..Kind::plain::<PersistentVolumeClaim>()
 };
+
+/// Only a pair whose tenant schedules has super's volumes watched.
+pub(crate) fn kind(settings: &Settings) -> Kind {
+    if !settings.tenant_schedules {
+        return KIND;
+    }
+    Kind { also_reads: const { &[&STORAGE_CLASSES, &REAL_VOLUMES] }, ..KIND }
+}
 
 pub(super) fn item(namespace: &str, name: &str) -> Item {
     Item::new(KIND.name, namespace, name)
@@ -113,7 +123,9 @@ fn decide(context: &SyncContext<'_>) -> Decision {
     if let Stage::Matched { original, copy } = stage {
         let is_live = !original.terminating && !copy.terminating;
         let class = if is_live { attributes::update(context, original, copy) } else { None };
-        return matched(context, original, copy).into_iter().flatten().chain(class).collect();
+        let steps = matched(context, original, copy).into_iter().flatten().chain(class).collect();
+        let differences = topology::difference(context, copy).into_iter().collect();
+        return Decision { steps, differences, ..Decision::default() };
     }
     if let Some(ending) =
         context.original.filter(|claim| claim.terminating && has_finalizer(&claim.json, FINALIZER))
@@ -265,7 +277,9 @@ fn matched(context: &SyncContext<'_>, original: &Decoded, copy: &Decoded) -> [Op
     if !original.terminating {
         let up = set_finalizer(original, true, "it has a copy")
             .or_else(|| stand_in::step(context, original, copy));
-        return [content::update(context, original, copy), up, status];
+        let down = content::update(context, original, copy)
+            .or_else(|| topology::select_node(context, original, copy));
+        return [down, up, status];
     }
     if !has_finalizer(&original.json, FINALIZER) {
         // It has been let go, and the copy will be held.

@@ -1,15 +1,18 @@
-//! The PersistentVolume that a tenant sees. It is made from the claim's copy alone, so it has no
-//! handle of super's.
+//! The PersistentVolume that a tenant sees. It is made from the claim's copy and at most the real
+//! volume's topology, so it has no handle of super's.
 //!
 //! It names its claim, which lets the tenant's stock binder do the binding.
 
 use serde_json::json;
 use sublet_cluster::{Key, Verb};
 
-use super::content::{class, is_bound};
+use super::{
+    content::{class, is_bound},
+    topology,
+};
 use crate::{
     Decision, Decoded, Finding, Flow, Grant, Kind, Naming, Object, Side, Step, SyncContext,
-    json::{apply, diff, set, text},
+    json::{apply, at, diff, set, text},
     marks::{self, STAND_IN_DRIVER as DRIVER},
     resources::VOLUMES,
 };
@@ -63,6 +66,10 @@ pub(super) fn step(context: &SyncContext<'_>, claim: &Decoded, copy: &Decoded) -
         json!({"spec": {"capacity": status["capacity"], "claimRef": {"uid": claim.uid}}});
     marks::stamp(&mut wanted, context.key(), context.namespace(), &claim.uid);
     marks::annotate(&mut wanted, marks::OWNER, claim.key.name());
+    let affinity = match topology::affinity(context, copy) {
+        Ok(affinity) => affinity,
+        Err(wait) => return Some(wait),
+    };
     let Some(shown) = context.view.object(Side::Tenant, &VOLUMES, &key) else {
         // With this, the tenant leaves a released volume for its provisioner to delete.
         marks::annotate(&mut wanted, "pv.kubernetes.io/provisioned-by", DRIVER);
@@ -73,7 +80,7 @@ pub(super) fn step(context: &SyncContext<'_>, claim: &Decoded, copy: &Decoded) -
         let fixed = json!({"spec": {
             "accessModes": status["accessModes"], "volumeMode": spec["volumeMode"], "storageClassName": class(&stored),
             "volumeAttributesClassName": spec["volumeAttributesClassName"], "persistentVolumeReclaimPolicy": "Delete",
-            "csi": {"driver": DRIVER, "volumeHandle": key.name()}, "claimRef": reference,
+            "csi": {"driver": DRIVER, "volumeHandle": key.name()}, "claimRef": reference, "nodeAffinity": affinity,
         }});
         apply(&mut wanted, &fixed);
         return Some(
@@ -96,6 +103,10 @@ pub(super) fn step(context: &SyncContext<'_>, claim: &Decoded, copy: &Decoded) -
     let have = shown.json().ok()?;
     let mut next = have.clone();
     apply(&mut next, &wanted);
+    // It can be set once.
+    if have["spec"]["nodeAffinity"].is_null() {
+        set(at(&mut next, &["spec"]), "nodeAffinity", affinity);
+    }
     let mut patch = diff(&have, &next)?;
     if let Some(reference) = patch.pointer_mut("/spec/claimRef") {
         set(reference, "namespace", context.namespace());

@@ -41,6 +41,9 @@ pub(super) fn check(
         if reference.required && values.is_empty() {
             return Err(format!("it must set {path}, by the pair's setting customResources"));
         }
+        if reference.kind == Referent::Service {
+            check_backends_elsewhere(config, context, reference, object)?;
+        }
         for value in values.into_iter().filter(|value| !is_shared(reference, value)) {
             match reference.kind {
                 Referent::Hostname => routes::check_host(context, text(value))?,
@@ -55,6 +58,26 @@ pub(super) fn check(
         }
     }
     routes::check_annotations(context, object)
+}
+
+/// A Service is in another namespace if a field beside its name says so.
+fn check_backends_elsewhere(
+    config: &CustomResource,
+    context: &SyncContext<'_>,
+    service: &Reference,
+    object: &Value,
+) -> Result<(), String> {
+    let Some((holders, name)) = service.path.as_str().rsplit_once('.') else { return Ok(()) };
+    for reference in config.references.iter().filter(|it| it.kind == Referent::Namespace) {
+        let beside = reference.path.as_str().rsplit_once('.').filter(|(path, _)| *path == holders);
+        let Some((_, namespace)) = beside else { continue };
+        for holder in select(object, holders) {
+            if holder[namespace].is_string() && !is_shared(reference, &holder[namespace]) {
+                routes::check_backend_in(context, text(&holder[namespace]), text(&holder[name]))?;
+            }
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn rewrite(config: &CustomResource, content: &mut Value, settings: &Settings) {

@@ -95,3 +95,22 @@ fn a_reply_comes_up_only_if_both_the_tenant_and_supers_controller_name_each_othe
         );
     }
 }
+
+#[test]
+fn a_backend_in_another_of_the_tenants_namespaces_may_not_be_an_external_name_either() {
+    let references = json!([
+        {"path": "spec.to.*.name", "kind": "Service"}, {"path": "spec.to.*.namespace", "kind": "Namespace"},
+    ]);
+    for (namespace, expected) in [("other", "refuse"), ("third", "create Super")] {
+        let mut world = World::new();
+        world.add_custom_kind(
+            json!({"group": "example.test", "kind": "Widget", "references": references}),
+        );
+        let route =
+            original("w", json!({"spec": {"to": [{"name": "ext", "namespace": namespace}]}}));
+        world.put(Side::Tenant, Resource::custom("tests", "example.test", "Widget"), &route);
+        let service = json!({"metadata": {"namespace": "other"}, "spec": {"type": "ExternalName"}});
+        world.put(Side::Tenant, &crate::resources::SERVICES, &original("ext", service));
+        assert_eq!(outline(&world.decide(&item())), expected);
+    }
+}

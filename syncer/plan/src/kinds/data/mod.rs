@@ -4,10 +4,11 @@ pub(super) mod reply;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use sublet_cluster::{Key, Selector};
+use sublet_config::PairKey;
 
 use super::{claim, pod::references};
 use crate::{
@@ -252,7 +253,7 @@ pub(super) fn wait_for(pod: &SyncContext<'_>, used: &references::Use) -> Option<
     }
 }
 
-/// A pod must not read an object of super's in place of one that has no copy. No cache has those.
+/// A pod must not read an object of super's in place of one that has no copy. A cache may lack those.
 pub(super) fn unless_supers(
     context: &SyncContext<'_>,
     uses: &[references::Use],
@@ -263,10 +264,17 @@ pub(super) fn unless_supers(
 
 fn is_not_supers(pod: &SyncContext<'_>, used: &references::Use) -> Option<Precondition> {
     let kind = kind_of(used);
-    let key = kind.locate(Side::Super, &Key::new(pod.namespace(), &used.name), pod.settings);
-    if kind.name == SERVICE_ACCOUNT.name
-        || pod.view.object(Side::Super, kind.in_super, &key).is_some()
-    {
+    if kind.name == SERVICE_ACCOUNT.name {
+        return None;
+    }
+    let own_key = Key::new(pod.namespace(), &used.name);
+    let key = kind.locate(Side::Super, &own_key, pod.settings);
+    let is_tenants = |real: Arc<Object>| {
+        let shown = || pod.view.object(Side::Tenant, kind.in_tenant, &own_key);
+        pod.owns(&real).is_some()
+            || shown().is_some_and(|it| reply::shows(&it, &real, pod.settings))
+    };
+    if pod.view.object(Side::Super, kind.in_super, &key).is_some_and(is_tenants) {
         return None;
     }
     Some(Precondition::NoneListed {
@@ -276,7 +284,13 @@ fn is_not_supers(pod: &SyncContext<'_>, used: &references::Use) -> Option<Precon
             key.namespace(),
             &key.name().replace([',', '=', '\\'], "_"),
         )),
-        counts: |object, _| object.summary.marks().is_none(),
+        counts: |object, _| {
+            let namespace = object.key.namespace();
+            object
+                .summary
+                .marks()
+                .is_none_or(|it| !PairKey::chosen(&it.cluster).has_namespace(namespace))
+        },
         what: "the super cluster to remove a Secret or ConfigMap of its own that it names",
         is_reported: true,
     })

@@ -1,9 +1,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    Item, Side,
-    fixture::{World, original, outline, terminating, with},
-    resources::{CONFIG_MAPS, NAMESPACES},
+    Action, Item, Precondition, Side,
+    fixture::{World, copy_of, object, original, outline, terminating, with},
+    marks,
+    resources::{CONFIG_MAPS, NAMESPACES, SECRETS, SERVICE_ACCOUNTS},
 };
 
 fn item() -> Item {
@@ -78,4 +79,23 @@ fn unknown_fields_go_down_and_owners_and_finalizers_do_not() {
         copy["metadata"].get("finalizers").is_none()
             && copy["metadata"].get("ownerReferences").is_none()
     );
+}
+
+#[test]
+fn an_account_is_held_back_by_any_pull_secret_in_super_that_is_not_the_pairs() {
+    let own = copy_of(&original("pull", json!({})));
+    let marked =
+        |key: Value| with(own.clone(), json!({"metadata": {"annotations": {marks::CLUSTER: key}}}));
+    for (secret, is_held) in
+        [(own.clone(), false), (marked(Value::Null), true), (marked("globex".into()), true)]
+    {
+        let mut world = World::new();
+        let account = original("puller", json!({"imagePullSecrets": [{"name": "pull"}]}));
+        world.put(Side::Tenant, &SERVICE_ACCOUNTS, &account);
+        world.put(Side::Super, &SECRETS, &secret);
+        let decision = world.decide(&Item::new("ServiceAccount", "shop", "puller"));
+        let Action::Write { precondition, write, .. } = &decision.steps[0].action else { panic!() };
+        let holds = |it: &Precondition| matches!(it, Precondition::NoneListed { counts, .. } if counts(&object(&secret), &write.key));
+        assert_eq!(precondition.as_deref().is_some_and(holds), is_held, "{secret}");
+    }
 }

@@ -23,11 +23,25 @@ pub(super) fn is_ready(node: &Value) -> bool {
         .is_some_and(|ready| ready["status"] == "True")
 }
 
+pub(super) fn cordon() -> Value {
+    json!({"key": CORDON, "effect": "NoSchedule"})
+}
+
+fn names_shown(shown: &Value) -> BTreeSet<&str> {
+    marks::annotation(shown, marks::SHOWN_TAINTS).unwrap_or_default().split(',').collect()
+}
+
+pub(super) fn tenants_own(shown: &Value) -> impl Iterator<Item = &Value> {
+    let from_real = names_shown(shown);
+    items(&shown["spec"]["taints"]).iter().filter(move |taint| {
+        !text(&taint["key"]).starts_with(CONDITIONS) && !from_real.contains(&*name(taint))
+    })
+}
+
 /// `NoExecute` shows as `NoSchedule`: super does the evicting, and knows of tolerations that the
 /// tenant does not.
 fn of_real(real: &Value) -> Vec<Value> {
-    let cordon = (real["spec"]["unschedulable"] == true)
-        .then(|| json!({"key": CORDON, "effect": "NoSchedule"}));
+    let cordon = (real["spec"]["unschedulable"] == true).then(cordon);
     let own = items(&real["spec"]["taints"])
         .iter()
         .filter(|taint| !text(&taint["key"]).starts_with(CONDITIONS));
@@ -44,8 +58,7 @@ fn of_real(real: &Value) -> Vec<Value> {
 pub(super) fn show(wanted: &mut Value, real: &Value, shown: &Value) {
     let from_real = of_real(real);
     let names: Vec<_> = from_real.iter().map(name).collect();
-    let before: BTreeSet<_> =
-        marks::annotation(shown, marks::SHOWN_TAINTS).unwrap_or_default().split(',').collect();
+    let before = names_shown(shown);
     let have = items(&shown["spec"]["taints"]);
     let kept = have.iter().filter_map(|taint| {
         match from_real.iter().find(|real| name(real) == name(taint)) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use sublet_cluster::Resource;
-use sublet_config::{Counted, Quantity, digest};
+use sublet_config::{Quantity, digest};
 
 use super::{fields::node_of, update};
 use crate::{
@@ -25,15 +25,22 @@ fn guards(settings: &Settings) -> String {
     let amounts = |all: &BTreeMap<String, Quantity>| {
         all.iter().map(|(name, amount)| format!("{name}={amount}")).collect::<Vec<_>>()
     };
+    let patches: Vec<_> = settings.kinds.patches.iter().filter(|it| it.kind == "Pod").collect();
     let all = json!([
         settings.pod_security.as_str(),
-        [settings.hardened, allow.cached_images, allow.long_grace_periods],
+        [
+            settings.hardened,
+            settings.tenant_schedules,
+            allow.cached_images,
+            allow.long_grace_periods
+        ],
         [&allow.volume_types, &allow.projected_sources, &allow.csi_drivers],
         [&allow.resource_claims, &allow.runtime_classes, &allow.tolerations],
         policy.node_selector,
         policy.tolerations,
         policy.priority_class,
-        policy.quota.keys().map(Counted::as_str).collect::<Vec<_>>(),
+        format!("{:?} {patches:?}", policy.quota),
+        allow.annotations,
         [amounts(&policy.limits.default), amounts(&policy.limits.default_request)],
     ]);
     digest(&all.to_string(), 8)

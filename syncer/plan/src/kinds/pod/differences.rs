@@ -1,7 +1,14 @@
 //! Where a pod's copy means something else than its original, and no guard is the cause (rule 15).
 
-use super::dns;
-use crate::{SyncContext, json::text};
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{dns, fields::node_of};
+use crate::{
+    SyncContext, guards,
+    json::{select, text},
+};
 
 pub(super) fn of(context: &SyncContext<'_>) -> Vec<String> {
     let (Some(original), Some(copy)) = (context.original, context.copy) else { return Vec::new() };
@@ -11,10 +18,21 @@ pub(super) fn of(context: &SyncContext<'_>) -> Vec<String> {
     let [own, sent] = [original, copy].map(|pod| &pod.json["spec"]);
     let mut said = Vec::new();
     let class = text(&own["priorityClassName"]);
-    if !class.is_empty() && sent["priorityClassName"] != class {
+    let super_schedules = !context.settings.tenant_schedules;
+    if super_schedules && !class.is_empty() && sent["priorityClassName"] != class {
         said.push(format!(
             "Its priority class {class:?} has no effect, as the super cluster did not offer it"
         ));
+    }
+    if let Some((shown, real)) = node_of(&original.json).zip(node_of(&copy.json))
+        && shown != real
+    {
+        said.push(format!(
+            "It runs on the node {real}, which the super cluster's scheduler chose, and not on {shown}"
+        ));
+    }
+    if super_schedules {
+        said.extend(unknown_topologies(context, own));
     }
     if sent["setHostnameAsFQDN"] == true && !text(&sent["subdomain"]).is_empty() {
         said.push(
@@ -31,4 +49,29 @@ pub(super) fn of(context: &SyncContext<'_>) -> Vec<String> {
         );
     }
     said
+}
+
+/// Of the tenant's own labels that the pod spreads over or gathers in.
+fn unknown_topologies(context: &SyncContext<'_>, spec: &Value) -> Option<String> {
+    let paths = [
+        "topologySpreadConstraints.*.topologyKey",
+        "affinity.*.*.*.topologyKey",
+        "affinity.*.*.*.podAffinityTerm.topologyKey",
+    ];
+    let keys = paths.into_iter().flat_map(|path| select(spec, path)).map(text);
+    let keys: BTreeSet<_> = keys.filter(|key| *key != "kubernetes.io/hostname").collect();
+    if keys.is_empty() {
+        return None;
+    }
+    let marked = context.view.marked_nodes();
+    let labels = marked.iter().flat_map(|marks| marks.labels.keys());
+    let own: BTreeSet<_> = labels.filter(|key| keys.contains(&***key)).collect();
+    let own: Vec<_> = own.iter().map(ToString::to_string).collect();
+    (!own.is_empty()).then(|| {
+        format!(
+            "The super cluster's scheduler does not know the topology key {}, which is a label of \
+             this cluster's own; the pair's setting `scheduler: tenant` would have it heeded",
+            guards::first_few(&own)
+        )
+    })
 }

@@ -1,7 +1,9 @@
 //! Pods: made once, bound and reported upward, and ended gracefully from either side (rule 9).
 
 mod admitted;
+mod assignment;
 mod containers;
+mod devices;
 mod differences;
 mod dns;
 mod downward_api;
@@ -10,11 +12,16 @@ pub(super) mod fields;
 mod gates;
 mod links;
 pub(super) mod references;
+mod rejection;
+mod scheduling;
 mod spec;
 mod status;
+mod steering;
 #[cfg(test)]
 mod tests;
 mod update;
+
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use sublet_cluster::{Key, Verb};
@@ -26,7 +33,7 @@ use crate::{
     AbsenceQuery, CachedVersion, Decision, Decoded, Finding, Grant, Kind, Precondition, Side, Step,
     SyncContext, Withdrawal,
     guards::{self, hardened, pod_security},
-    json::{items, set, visit},
+    json::{items, set, text, visit},
     lifecycle::{self, Stage},
     marks,
     resources::{CLAIMS, NODES, PODS},
@@ -81,12 +88,21 @@ fn decide(context: &SyncContext<'_>) -> Decision {
         Stage::Missing(pod) if pod.terminating => end_original(context, pod).into(),
         Stage::Missing(pod) if is_finished(&pod.json) => Decision::default(),
         Stage::Missing(pod) if is_started(&pod.json) => end_original(context, pod).into(),
-        Stage::Missing(pod) => {
-            create(context, pod).unwrap_or_else(|not_yet| not_yet).found(Finding::Missing).into()
-        }
+        Stage::Missing(pod) => match devices::check(context, &pod.json["spec"]) {
+            Err(why) => Step::refuse(why).into(),
+            Ok(()) => assignment::wait(context, pod)
+                .unwrap_or_else(|| {
+                    create(context, pod).unwrap_or_else(|not_yet| not_yet).found(Finding::Missing)
+                })
+                .into(),
+        },
         Stage::Matched { original, copy } => {
-            let up = upward(context, original, copy).map(Step::upward);
-            downward(context, original, copy).into_iter().chain(up).collect()
+            let mut decision = rejection::of(context, original, copy);
+            if decision.steps.is_empty() {
+                decision.steps = downward(context, original, copy);
+                decision.steps.extend(upward(context, original, copy).map(Step::upward));
+            }
+            decision
         }
     };
     Decision { withheld: withheld(context), differences: differences::of(context), ..decision }
@@ -97,7 +113,17 @@ fn withheld(context: &SyncContext<'_>) -> Vec<String> {
     let reserved = &context.circumstances.reserved_taints;
     let copy = context.copy.map(|copy| &copy.json["spec"]);
     let mut withheld = hardened::withheld(spec, copy, context.settings);
-    withheld.extend(guards::placement::withheld(spec, copy, context.settings, reserved));
+    let of_tolerations =
+        |spec: &Value| guards::placement::withheld(spec, copy, context.settings, reserved);
+    if of_tolerations(spec).is_some() {
+        // A toleration of one of the tenant's own taints has its effect all the same.
+        let marked = context.view.marked_nodes();
+        let own: BTreeSet<_> = marked.iter().flat_map(|it| &it.taints).map(|it| &*it.key).collect();
+        let others =
+            items(&spec["tolerations"]).iter().filter(|it| !own.contains(text(&it["key"])));
+        let others = json!({"tolerations": others.collect::<Vec<_>>()});
+        withheld.extend(of_tolerations(&others));
+    }
     withheld
 }
 
@@ -119,8 +145,10 @@ fn create(context: &SyncContext<'_>, pod: &Decoded) -> Result<Step, Step> {
     guards::devices::check(&pod.json["spec"], &context.settings.allow).map_err(Step::refuse)?;
     pod_security::check_hosts(&pod.json["spec"], context.settings).map_err(Step::refuse)?;
     token::check(pod).map_err(Step::refuse)?;
-    let priority = guards::placement::admit(context, &pod.json["spec"]).map_err(Step::refuse)?;
-    let copy = spec::translate(context, pod);
+    let classes = guards::placement::admit(context, &pod.json["spec"]).map_err(Step::refuse)?;
+    let mut copy = spec::translate(context, pod);
+    let steered = copy.steered.map_err(Step::refuse)?;
+    devices::resolve(context, pod, &mut copy.spec)?;
     let claims = copy
         .mounts
         .iter()
@@ -142,13 +170,15 @@ fn create(context: &SyncContext<'_>, pod: &Decoded) -> Result<Step, Step> {
     let mut spec = copy.spec;
     // A new pod cannot have them; they follow as an update.
     set(&mut spec, "ephemeralContainers", Value::Null);
-    set(&mut spec, "priorityClassName", priority);
+    set(&mut spec, "priorityClassName", classes.priority);
+    set(&mut spec, "runtimeClassName", classes.runtime);
     guards::limits::apply(&mut spec, &context.settings.policy).map_err(Step::refuse)?;
     for list in ["initContainers.*", "containers.*"] {
         visit(&mut spec, list, &mut |container| links.give(container));
     }
     set(&mut body, "spec", spec);
     admitted::record(context, &mut body);
+    scheduling::record(context, &pod.json, steered, &mut body);
     let preferred = dns::configure(context, &mut body)?;
     dns::alias_api_server(context, &mut body);
     let own_name = dns::own_full_name(context, &body);
@@ -263,11 +293,10 @@ fn downward(context: &SyncContext<'_>, original: &Decoded, copy: &Decoded) -> Ve
     if let Some(replace) = admitted::replace(context, copy) {
         return vec![replace.found(Finding::Drift)];
     }
-    let tenant_chose = node_of(&original.json).is_some()
-        && marks::annotation(&original.json, marks::BOUND).is_none();
-    if spec::awaits_other_scheduler(&copy.json) && tenant_chose && !is_started(&original.json) {
-        let why = "the tenant's own scheduler chose a node, so the unscheduled copy is replaced";
-        return vec![Step::delete_unchanged(Side::Super, &PODS, copy, why)];
+    if !is_started(&original.json)
+        && let Some(replace) = scheduling::replace(context, original, copy)
+    {
+        return vec![replace];
     }
     let mut steps = update::steps(context, original, copy);
     if steps.is_empty() {
@@ -318,7 +347,10 @@ fn upward(context: &SyncContext<'_>, original: &Decoded, copy: &Decoded) -> Opti
     {
         return Some(bind(context, original, node));
     }
-    let patch = status::patch(context, original, copy)?;
+    let mut patch = status::patch(context, original, copy)?;
+    if !is_started(&original.json) {
+        assignment::record(&original.json, &mut patch);
+    }
     let turns_ready = items(&patch["status"]["conditions"])
         .iter()
         .any(|c| c["type"] == "Ready" && c["status"] == "True");

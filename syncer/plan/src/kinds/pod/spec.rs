@@ -8,17 +8,19 @@ use super::{
     downward_api,
     fields::{is_daemon, node_of},
     references::{self, Mount, Use},
+    scheduling,
 };
 use crate::{
     Decoded, Settings, SyncContext,
     guards::{hardened, keys::SAFE_TO_EVICT, limits, placement, selectors},
-    json::{at, items, push, set, take, text, visit},
+    json::{at, items, set, take, text, visit},
     kinds::network,
     marks,
 };
 
+/// The cluster autoscaler removes a node that has only such pods.
+const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
 const DISPENSABLE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
-const DEFAULT_SCHEDULER: &str = "default-scheduler";
 /// The tenant's admission filled these from its own classes. Super's refuses them unless it chose
 /// them.
 const ADMITTED_AGAIN: [&str; 4] = ["priority", "priorityClassName", "preemptionPolicy", "overhead"];
@@ -29,22 +31,24 @@ pub(super) struct Translated {
     pub spec: Value,
     pub uses: Vec<Use>,
     pub mounts: Vec<Mount>,
-}
-
-/// The copy asks for a scheduler that super may not have.
-pub(super) fn awaits_other_scheduler(copy: &Value) -> bool {
-    node_of(copy).is_none()
-        && !matches!(text(&copy["spec"]["schedulerName"]), "" | DEFAULT_SCHEDULER)
+    /// From [`scheduling::choose_nodes`].
+    pub steered: Result<Option<String>, String>,
 }
 
 pub(super) fn translate(context: &SyncContext<'_>, pod: &Decoded) -> Translated {
     let mut metadata = Value::from_iter([("metadata", marks::metadata_of(&pod.json))]);
     if is_daemon(&pod.json) {
         marks::annotate(&mut metadata, marks::CONTROLLER, "DaemonSet");
+        marks::annotate(&mut metadata, DAEMON_SET_POD, "true");
     }
     allow_drains(&mut metadata, context, &pod.json);
     network::label(&mut metadata, context, &pod.json);
     let mut spec = pod.json["spec"].clone();
+    // A copy's choice of nodes cannot change once it has one.
+    let is_placed = context.copy.is_some_and(|copy| node_of(&copy.json).is_some());
+    let steered =
+        if is_placed { Ok(None) } else { scheduling::choose_nodes(context, &pod.json, &mut spec) };
+    scheduling::drop_settled(context, pod, &mut spec);
     placement::place(&mut spec, context.settings, &context.circumstances.reserved_taints);
     hardened::apply(&mut spec, context.settings);
     limits::unset_zeros(&mut spec, &context.settings.policy);
@@ -55,23 +59,13 @@ pub(super) fn translate(context: &SyncContext<'_>, pod: &Decoded) -> Translated 
     set(&mut spec, "automountServiceAccountToken", false);
     set(&mut spec, "enableServiceLinks", false);
     take(&mut spec, "nodeName");
-    match node_of(&pod.json) {
-        Some(node) if marks::annotation(&pod.json, marks::BOUND).is_some() => {
-            prefer_node(&mut spec, node);
-        }
-        Some(node) => {
-            take(&mut spec, "schedulerName");
-            require_node(&mut spec, node);
-        }
-        None => {}
-    }
     confine_selectors(&mut spec, context.settings);
     let uses = references::rewrite(&mut spec, pod, context.settings);
     let written = if pod.has_lost_keys { pod.json().ok() } else { None };
     let written = written.as_ref().unwrap_or(&pod.json);
     downward_api::rewrite(&mut spec, &mut metadata, written, context.settings);
     let mounts = references::mounts(&mut spec, pod);
-    Translated { metadata, spec, uses, mounts }
+    Translated { metadata, spec, uses, mounts, steered }
 }
 
 /// `kubectl drain` and the cluster autoscaler only evict a pod that something will replace.
@@ -98,36 +92,6 @@ fn has_local_data(pod: &Value) -> bool {
         (is_on_disk || volume.get("hostPath").is_some())
             && !dispensable.contains(text(&volume["name"]))
     })
-}
-
-/// Unlike `nodeName`, affinity leaves super's scheduler to check taints and room.
-fn require_node(spec: &mut Value, node: &str) {
-    let terms = at(
-        spec,
-        &[
-            "affinity",
-            "nodeAffinity",
-            "requiredDuringSchedulingIgnoredDuringExecution",
-            "nodeSelectorTerms",
-        ],
-    );
-    if items(terms).is_empty() {
-        *terms = json!([{}]);
-    }
-    visit(terms, "*", &mut |term| {
-        push(at(term, &["matchFields"]), named(node));
-    });
-}
-
-/// For a copy that was lost before it started. Super may be draining the node that it chose before.
-fn prefer_node(spec: &mut Value, node: &str) {
-    let terms =
-        at(spec, &["affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"]);
-    push(terms, json!({"weight": 100, "preference": {"matchFields": [named(node)]}}));
-}
-
-fn named(node: &str) -> Value {
-    json!({"key": "metadata.name", "operator": "In", "values": [node]})
 }
 
 fn confine_selectors(spec: &mut Value, settings: &Settings) {

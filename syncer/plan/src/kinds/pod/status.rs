@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     dns::REPORTER,
     ephemeral,
-    fields::{is_finished, is_started, node_of},
+    fields::{is_finished, is_started},
     gates::{self, KUBELETS_CONDITIONS, meaning},
 };
 use crate::{
@@ -202,7 +202,8 @@ fn conditions(original: &Value, copy: &Value, theirs: &Value) -> Vec<Value> {
             // The tenant writes this one too, with a time of its own, when the pod is gated or
             // bound.
             Some(new) if kind == "PodScheduled" && meaning(own) == meaning(new) => Some(own),
-            None if kind == "PodScheduled" && node_of(original).is_some() => Some(own),
+            // A copy that is new has none yet.
+            None if kind == "PodScheduled" => Some(own),
             None if !KUBELETS_CONDITIONS.contains(&kind) => Some(own),
             new => new,
         }

@@ -1,0 +1,124 @@
+//! Who gave a pod its node in the tenant, and what that means for its copy.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::fields::node_of;
+use crate::{
+    Decoded, Settings, Step, SyncContext,
+    json::{at, find, items, push, text, visit},
+    marks::{self, NODE_CHOSEN_BY},
+};
+
+pub(super) const REQUIRED_TERMS: [&str; 4] = [
+    "affinity",
+    "nodeAffinity",
+    "requiredDuringSchedulingIgnoredDuringExecution",
+    "nodeSelectorTerms",
+];
+pub(super) const PREFERRED_TERMS: [&str; 3] =
+    ["affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"];
+/// A scheduler that runs has said something of a pod by then.
+const SCHEDULER_PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Assignment<'a> {
+    Open,
+    /// By super, for an earlier copy, or by a stock scheduler that knows less than super's.
+    Preferred(&'a str),
+    /// By a scheduler that has the say.
+    Scheduled(&'a str),
+    /// By its author.
+    Written(&'a str),
+}
+
+impl<'a> Assignment<'a> {
+    pub(super) fn of(pod: &'a Value, settings: &Settings) -> Self {
+        let Some(node) = node_of(pod) else { return Self::Open };
+        let by_super = marks::annotation(pod, marks::BOUND).is_some();
+        if !by_super && chosen_by(pod) == "author" {
+            Self::Written(node)
+        } else if settings.tenant_schedules || (!by_super && names_other_scheduler(pod)) {
+            Self::Scheduled(node)
+        } else {
+            Self::Preferred(node)
+        }
+    }
+
+    pub(super) fn required(self) -> Option<&'a str> {
+        match self {
+            Self::Scheduled(node) | Self::Written(node) => Some(node),
+            Self::Open | Self::Preferred(_) => None,
+        }
+    }
+}
+
+pub(super) fn scheduling_condition(pod: &Value) -> &Value {
+    find(&pod["status"]["conditions"], "type", &"PodScheduled".into()).unwrap_or(&Value::Null)
+}
+
+/// Only a binding sets this condition before Sublet does.
+fn chosen_by(pod: &Value) -> &str {
+    let is_bound = scheduling_condition(pod)["status"] == "True";
+    marks::annotation(pod, NODE_CHOSEN_BY).unwrap_or(if is_bound { "scheduler" } else { "author" })
+}
+
+/// Adds what the pod's status tells of its node to a patch that overwrites that status.
+pub(super) fn record(pod: &Value, patch: &mut Value) {
+    let is_known =
+        [marks::BOUND, NODE_CHOSEN_BY].iter().any(|it| marks::annotation(pod, it).is_some());
+    if node_of(pod).is_some() && !is_known {
+        marks::annotate(patch, NODE_CHOSEN_BY, chosen_by(pod));
+    }
+}
+
+pub(super) fn names_other_scheduler(pod: &Value) -> bool {
+    !matches!(text(&pod["spec"]["schedulerName"]), "" | "default-scheduler")
+}
+
+/// With `scheduler: tenant`, a pod has no copy until it is bound.
+pub(super) fn wait(context: &SyncContext<'_>, pod: &Decoded) -> Option<Step> {
+    if !context.settings.tenant_schedules || node_of(&pod.json).is_some() {
+        return None;
+    }
+    let wait = Step::wait("the tenant's scheduler to bind it, as the pair has `scheduler: tenant`");
+    let created = text(&pod.json["metadata"]["creationTimestamp"]).parse::<Timestamp>().ok();
+    let due = created.and_then(|created| created.checked_add(SCHEDULER_PATIENCE).ok());
+    Some(if !scheduling_condition(&pod.json).is_null() {
+        wait.unreported()
+    } else if due > Some(context.circumstances.now) {
+        wait.unreported().at_most(SCHEDULER_PATIENCE)
+    } else {
+        wait
+    })
+}
+
+/// A term's `matchFields` takes one node in each requirement.
+pub(super) fn by_name(operator: &str, node: &str) -> Value {
+    json!({"key": "metadata.name", "operator": operator, "values": [node]})
+}
+
+/// Adds a requirement to the `list` of each term of the pod's required affinity.
+pub(super) fn require(spec: &mut Value, list: &str, requirement: &Value) {
+    let terms = at(spec, &REQUIRED_TERMS);
+    if items(terms).is_empty() {
+        *terms = json!([{list: [requirement]}]);
+        return;
+    }
+    visit(terms, "*", &mut |term| {
+        if !matches_nothing(term) {
+            push(at(term, &[list]), requirement.clone());
+        }
+    });
+}
+
+pub(super) fn matches_nothing(term: &Value) -> bool {
+    items(&term["matchExpressions"]).is_empty() && items(&term["matchFields"]).is_empty()
+}
+
+pub(super) fn prefer(spec: &mut Value, requirement: &Value) {
+    let term = json!({"weight": 100, "preference": {"matchFields": [requirement]}});
+    push(at(spec, &PREFERRED_TERMS), term);
+}
