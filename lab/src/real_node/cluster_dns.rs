@@ -13,7 +13,7 @@ impl RealNode {
         let port = free_port()?;
         let kubeconfig = super_.admin_kubeconfig();
         let config = format!(
-            "cluster.local:{port} {{\n bind {ADDRESS}\n kubernetes {{\n kubeconfig {} lab\n noendpoints\n }}\n}}\n\
+            "cluster.local:{port} in-addr.arpa:{port} {{\n bind {ADDRESS}\n kubernetes {{\n kubeconfig {} lab\n pods insecure\n }}\n}}\n\
              .:{port} {{\n bind {ADDRESS}\n template ANY ANY {{\n rcode NXDOMAIN\n }}\n}}\n",
             kubeconfig.display()
         );

@@ -132,6 +132,8 @@ impl RealNode {
             "authentication": callers, "authorization": {"mode": "Webhook"},
             // Mounted ConfigMaps and Secrets follow this soon, in place of a minute.
             "syncFrequency": "5s", "nodeStatusUpdateFrequency": "2s",
+            // All tests share the node. Its range has addresses for this many.
+            "maxPods": 250,
             // A removed image could not be pulled again.
             "imageGCHighThresholdPercent": 100,
         });
