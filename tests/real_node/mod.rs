@@ -6,6 +6,7 @@
 
 mod applications;
 mod charts;
+mod conformance;
 mod differences;
 mod kubectl;
 mod kubernetes_api;
