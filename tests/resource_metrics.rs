@@ -54,7 +54,9 @@ fn each_tenant_gets_its_share_of_supers_figures_and_an_autoscaler_scales_on_them
                 .unwrap(),
             [cpu]
         );
-        assert_eq!(top(tenant, &["nodes"], 1).unwrap(), [cpu]);
+        let mut nodes = top(tenant, &["nodes"], 1).unwrap();
+        nodes.retain(|used| used != "0m");
+        assert_eq!(nodes, [cpu]);
     }
     let at_rest = registered(acme).unwrap();
 

@@ -77,6 +77,17 @@ fn a_pairs_keys_win_over_its_profiles_and_those_over_the_defaults() {
 }
 
 #[test]
+fn each_key_of_nodes_is_inherited_by_itself() {
+    let defaults = "defaults:\n  nodes: {atLeast: 5, labels: [nvidia.com/*]}\n";
+    let config =
+        load(&format!("{MINIMAL}    nodes: {{atLeast: 0, all: true}}\n{defaults}")).unwrap();
+    let nodes = &config.pairs[0].nodes;
+    assert_eq!((nodes.at_least, nodes.all, nodes.real_addresses), (0, true, false));
+    assert_eq!(nodes.labels, ["nvidia.com/*"]);
+    assert_eq!(load(MINIMAL).unwrap().pairs[0].nodes.at_least, 2);
+}
+
+#[test]
 fn durations_are_gos() {
     for (text, millis) in [("1m30s", 90_000), ("1.5s", 1500), ("250ms", 250), ("1h", 3_600_000)] {
         let config = load(&format!("{MINIMAL}patrol: {{period: {text}}}")).unwrap();
@@ -107,6 +118,9 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ),
         (format!("{MINIMAL}    quota:\n      cpus: 2\n"), 10, "like cpu"),
         (format!("{MINIMAL}    quota:\n      cpu: -2\n"), 10, "like 20, 500m"),
+        (format!("{MINIMAL}    nodes:\n      atLeast: 101\n"), 10, "from 0 to 100"),
+        (format!("{MINIMAL}    nodes:\n      labels: ['*/*']\n"), 10, "at most one *"),
+        (format!("{MINIMAL}    scheduler: own\n"), 9, "tenant"),
         (format!("{MINIMAL}    network: {{}}\n"), 9, "network.controlPlane"),
         (format!("{MINIMAL}    network:\n      from: [{{ports: [80]}}]\n"), 10, "`cidr`"),
         (
@@ -241,6 +255,9 @@ fn a_secret_names_its_pair_as_its_writer_does_and_may_run_and_read_nothing() {
             .map_or_else(|why| why, |pair| format!("{} {} {}", pair.name, pair.key, pair.weight));
         assert!(found.contains(expected) && !found.contains("hunter2"), "{found}");
     }
+    let scheduler = |label| discover("b", "value", label, "token: t").unwrap().scheduler;
+    assert_eq!(scheduler(named), crate::Scheduler::Super);
+    assert_eq!(scheduler(("tenancy.x-k8s.io/scheduler", "tenant")), crate::Scheduler::Tenant);
     let labels = [
         ("tenancy.x-k8s.io/pair", "acme"),
         ("tenancy.x-k8s.io/key", "acme"),

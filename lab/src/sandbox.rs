@@ -59,6 +59,10 @@ impl Sandbox {
             .args(args.iter().map(AsRef::as_ref))
             .current_dir(&self.folder)
             .process_group(self.leader.id().try_into()?);
+        // Tests are short of CPU, not of memory. Benchmarks keep Go's default.
+        if cfg!(debug_assertions) {
+            command.env("GOGC", "400");
+        }
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         Ok(Process {
             child: command

@@ -109,7 +109,11 @@ pub(super) const SAMPLES: [Sample; 6] = [
 
 /// A running rig that syncs every sample, the custom one by its config alone.
 pub(super) fn rig(period: &'static str) -> Rig {
-    let pair = json!({"customResources": [{"group": "lab.sublet.test", "kind": "Gadget"}]});
+    // With none to spare, a node comes and goes with its pod.
+    let pair = json!({
+        "customResources": [{"group": "lab.sublet.test", "kind": "Gadget"}],
+        "nodes": {"atLeast": 0},
+    });
     let mut rig = Rig::new(Setup { period, pair, ..Setup::default() });
     for api in [&rig.tenant.api, &rig.super_.plane.api] {
         ensure_created(

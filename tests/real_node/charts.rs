@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use sublet_lab::{Helm, Image, Sandbox, output_of, program};
 
 use super::*;
@@ -13,7 +13,7 @@ const HOME: &str = "sublet-chart";
 
 /// In place of the stock images, which cannot be pulled here. Returns their names.
 fn import_control_plane(helm: &Helm) -> Vec<String> {
-    let objects = helm.render(TENANT, "tenant", &json!({})).unwrap();
+    let objects = helm.render(TENANT, "tenant", &json!({"scheduler": {"enabled": true}})).unwrap();
     let pod = &objects.iter().find(|object| object["kind"] == "StatefulSet").unwrap()["spec"]["template"]
         ["spec"];
     let stand_in = |container: &Value| {
@@ -125,6 +125,39 @@ fn assert_followed_log_is_cut_by(admin: &Admin, upgrade: impl FnOnce()) {
     following.wait().unwrap();
 }
 
+/// As a client of OpenID Connect does it, from inside a pod.
+fn assert_tokens_can_be_verified(admin: &Admin) {
+    let account = "/var/run/secrets/kubernetes.io/serviceaccount";
+    let fetch = |url: &str| -> Value {
+        let (server, path) = url.split_at(url.find(".local").unwrap() + ".local".len());
+        let own =
+            format!("--certificate-authority={account}/ca.crt --token=$(cat {account}/token)");
+        let said = admin.shell(&format!("kubectl get --raw={path} --server={server} {own}"));
+        serde_json::from_str(&said.unwrap()).unwrap()
+    };
+    let token = admin.shell(&format!("cat {account}/token")).unwrap();
+    let [header, claims] = [0, 1].map(|part| -> Value {
+        let part = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(part).unwrap()).unwrap();
+        serde_json::from_slice(&part).unwrap()
+    });
+    let issuer = claims["iss"].as_str().unwrap();
+    let provider = fetch(&format!("{issuer}/.well-known/openid-configuration"));
+    assert_eq!(provider["issuer"], issuer);
+    let keys = fetch(provider["jwks_uri"].as_str().unwrap());
+    assert!(elements(&keys["keys"]).iter().any(|key| key["kid"] == header["kid"]), "{keys}");
+}
+
+fn assert_its_own_scheduler_decides(admin: &Admin, image: &str) {
+    admin.kubectl(&["run", "placed", image, "--", "sleep", "1000"]).unwrap();
+    eventually("a pod that the tenant's scheduler bound", || {
+        same(&*admin.kubectl(&["get", "pod", "placed", "-o=jsonpath={.status.phase}"])?, "Running")
+    });
+    let copy = format!("{}/pods/placed", PairKey::of(TENANT).namespace("default"));
+    let affinity = BED.super_.api.get(&copy).unwrap()["spec"]["affinity"]["nodeAffinity"].take();
+    let required = affinity["requiredDuringSchedulingIgnoredDuringExecution"].to_string();
+    ensure_contains(&required, stock::NODE).unwrap();
+}
+
 #[test]
 fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrade() {
     if Enclosure::entrance().is_none() {
@@ -168,6 +201,7 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
         ));
         ensure_contains(&said.unwrap(), "system:serviceaccount:default:default").unwrap();
     }
+    assert_tokens_can_be_verified(&admin);
     let stock = stock::Tenant {
         kubectl: &|args| admin.kubectl(args),
         kubectl_image: &kubectl_image,
@@ -213,7 +247,9 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
     let rule = json!({"apiGroups": ["example.com"], "resources": ["things"], "verbs": ["get"]});
     let address =
         super_.api.get(&format!("tenants/services/{TENANT}")).unwrap()["spec"]["clusterIP"].take();
-    let changed = json!({"subletRules": [rule], "service": {"clusterIP": address}});
+    let changed = json!({
+        "subletRules": [rule], "service": {"clusterIP": address}, "scheduler": {"enabled": true},
+    });
     tenants.install(TENANT, "tenant", &changed).unwrap();
     is_rolled_out("tenants", &format!("statefulset/{TENANT}"));
     is_rolled_out(HOME, "deployment/sublet");
@@ -226,6 +262,7 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
     eventually("logs, exec and DNS again", works);
     assert_eq!(admin.kubectl(&identity).unwrap(), before);
     stock.assert_api_server_is_scraped_by_address();
+    assert_its_own_scheduler_decides(&admin, &image);
 
     tenants.run(&["uninstall", TENANT]).unwrap();
     let is_listed = |status: String| status.lines().any(|line| line.starts_with(TENANT));

@@ -7,7 +7,7 @@ use sublet_lab::{Sandbox, nginx, program};
 use super::*;
 
 const MANIFESTS: &str = include_str!("stock.yaml");
-const NODE: &str = "real-1";
+pub(super) const NODE: &str = "real-1";
 
 pub(super) struct Tenant<'a> {
     pub kubectl: &'a dyn Fn(&[&str]) -> Result<String>,
