@@ -84,3 +84,8 @@ fn volumes_have_their_files_and_modes_and_follow_edits() {
 fn what_reaches_the_node_is_refused_unless_the_pair_is_privileged() {
     re_enact("privileged");
 }
+
+#[test]
+fn a_deleted_pod_that_is_held_shows_how_it_ended() {
+    re_enact("statuses");
+}
