@@ -44,6 +44,7 @@ impl Summarize for () {
 }
 
 /// One version of one object, without `managedFields`, `apiVersion` and `kind`.
+#[derive(Clone)]
 pub struct Object<S> {
     pub key: Key,
     pub uid: Box<str>,

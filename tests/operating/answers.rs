@@ -108,6 +108,11 @@ fn check_names_a_live_scheduler_a_node_life_cycle_controller_and_an_unreachable_
     assert!(!calm.succeeds(&["check"]).contains("warning"));
     let lease = json!({"metadata": {"name": "kube-scheduler"}, "spec": {"renewTime": format!("{:.6}", jiff::Timestamp::now())}});
     calm.tenant.api.create("coordination.k8s.io:kube-system/leases", &lease).unwrap();
+    assert!(!calm.succeeds(&["check"]).contains("warning"));
+    let as_released =
+        json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get"]}]);
+    let role = "rbac.authorization.k8s.io:kube-system/roles/sublet-check";
+    calm.tenant.api.merge(role, &json!({"rules": as_released})).unwrap();
     calm.config["pairs"][0]["dnsService"] = json!("kube-system/kube-dns");
     assert!(calm.succeeds(&["check"]).contains("warning: it has a dnsService and no serviceRange"));
     calm.config["gateway"] = json!({"address": "127.0.0.1:1"});
@@ -119,7 +124,7 @@ fn check_names_a_live_scheduler_a_node_life_cycle_controller_and_an_unreachable_
         .collect();
     assert_eq!(idle, ["count/ingresses", "requests.cpus"]);
     assert!(
-        report.contains("warning: it runs a scheduler")
+        report.contains("the scheduler that it runs is not kept idle")
             && report.contains("warning: 127.0.0.1:1 is unreachable"),
         "{report}"
     );

@@ -8,11 +8,13 @@ use sublet_cluster::{Key, Resource};
 use crate::{AbsenceQuery, Decoded, Item, Marks, Object, Reader, Settings};
 
 /// The absences that are established (rule 3).
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default)]
 pub struct ConfirmedAbsence {
     pub original: Option<Gone>,
     /// The original of this UID has no copy.
     pub no_copy_of: Option<Box<str>>,
+    /// That copy as its DELETED event showed it.
+    pub last_copy: Option<Arc<Object>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -27,9 +29,9 @@ impl ConfirmedAbsence {
     pub fn of(query: &AbsenceQuery) -> Self {
         match query.clone() {
             AbsenceQuery::Original(uid) => {
-                Self { original: Some(Gone { uid, witnessed: false }), no_copy_of: None }
+                Self { original: Some(Gone { uid, witnessed: false }), ..Self::default() }
             }
-            AbsenceQuery::Copy(uid) => Self { original: None, no_copy_of: Some(uid) },
+            AbsenceQuery::Copy(uid) => Self { no_copy_of: Some(uid), ..Self::default() },
         }
     }
 
@@ -39,7 +41,12 @@ impl ConfirmedAbsence {
         Self {
             original: self.original.or(earlier.original),
             no_copy_of: self.no_copy_of.or(earlier.no_copy_of),
+            last_copy: self.last_copy.or(earlier.last_copy),
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.original.is_none() && self.no_copy_of.is_none()
     }
 }
 

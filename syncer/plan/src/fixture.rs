@@ -118,6 +118,7 @@ impl World {
         self.circumstances.absence = ConfirmedAbsence {
             original: Some(Gone { uid: uid.into(), witnessed: false }),
             no_copy_of: Some(uid.into()),
+            last_copy: None,
         };
     }
 

@@ -86,6 +86,8 @@ pub(crate) const CHOSEN: &str = "tenancy.x-k8s.io/chosen";
 pub(crate) const SHOWN_RESOURCES: &str = "tenancy.x-k8s.io/resources";
 /// The taints that came from the real node, as `key:effect`, with commas between.
 pub(crate) const SHOWN_TAINTS: &str = "tenancy.x-k8s.io/taints";
+/// A taint on a virtual node: no new pod of the pair's can run on the real one.
+pub(crate) const OUTSIDE_POOL: &str = "tenancy.x-k8s.io/outside-pool";
 pub(crate) const REAL_ADDRESS: &str = "transparency.tenancy.x-k8s.io/clusterIP";
 /// Such as `80/TCP=31080,53/UDP=31053`.
 pub(crate) const REAL_NODE_PORTS: &str = "transparency.tenancy.x-k8s.io/nodePorts";

@@ -187,7 +187,9 @@ impl EventHandler {
             && has_ended(last)
         {
             self.states.with(item, |state| {
-                state.enter(epoch).absence.no_copy_of = Some(marks.uid.clone());
+                let absence = &mut state.enter(epoch).absence;
+                absence.no_copy_of = Some(marks.uid.clone());
+                absence.last_copy = Some(Arc::new(last.clone()));
             });
         }
     }

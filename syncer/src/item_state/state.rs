@@ -132,6 +132,6 @@ impl ItemState {
             && self.dropped.is_none()
             && self.expectations.is_empty()
             && self.retries.is_empty()
-            && self.absence == ConfirmedAbsence::default()
+            && self.absence.is_empty()
     }
 }

@@ -17,6 +17,9 @@ const PROBES: [&str; 4] = [
     "containers.*.livenessProbe",
     "containers.*.startupProbe",
 ];
+/// A hook may not sleep for longer than the grace period.
+const SLEEPS: [&str; 2] =
+    ["initContainers.*.lifecycle.*.sleep.seconds", "containers.*.lifecycle.*.sleep.seconds"];
 /// The path of each thing that has an image, and its field with the pull policy.
 const PULLS: [(&str, &str); 4] = [
     ("initContainers.*", "imagePullPolicy"),
@@ -55,6 +58,13 @@ pub(crate) fn apply(spec: &mut Value, settings: &Settings) {
         shorten(spec);
         for probes in PROBES {
             visit(spec, probes, &mut shorten);
+        }
+        for sleeps in SLEEPS {
+            visit(spec, sleeps, &mut |seconds| {
+                if seconds.as_i64() > Some(longest_grace(settings)) {
+                    *seconds = LONGEST_GRACE.into();
+                }
+            });
         }
     }
     if always_pulls(settings) {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use sublet_config::{Limits, Policy};
 
 use super::quota::quantity_in;
-use crate::json::{at, select, visit};
+use crate::json::{at, entries, select, visit};
 
 const CONTAINERS: [&str; 2] = ["initContainers.*", "containers.*"];
 
@@ -39,6 +39,16 @@ fn limit_whole_pod(spec: &mut Value, limits: &Limits) {
         let least = [default.to_string().into(), whole_pod["requests"][name].clone()];
         let limit = of_containers.chain(least).max_by_key(quantity_in);
         *at(spec, &["resources", "limits", name]) = limit.into();
+    }
+}
+
+/// After a resize, a limit that is not the container's `own` is again at least its request.
+pub(crate) fn raise_defaults(resources: &mut Value, own: &Value) {
+    for (name, request) in entries(&own["requests"]) {
+        let limit = quantity_in(&resources["limits"][name]);
+        if own["limits"][name].is_null() && limit.is_some() && limit < quantity_in(request) {
+            *at(resources, &["limits", name]) = request.clone();
+        }
     }
 }
 
@@ -96,6 +106,18 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_default_limit_follows_a_request_that_outgrows_it() {
+        for (request, own_limit, expected) in
+            [("500m", None, "500m"), ("50m", None, "100m"), ("500m", Some("100m"), "100m")]
+        {
+            let own = json!({"requests": {"cpu": request}, "limits": {"cpu": own_limit}});
+            let mut resources = json!({"requests": {"cpu": request}, "limits": {"cpu": "100m"}});
+            raise_defaults(&mut resources, &own);
+            assert_eq!(resources["limits"]["cpu"], expected);
+        }
+    }
 
     #[test]
     fn a_container_gets_only_the_defaults_that_it_leaves_open() {

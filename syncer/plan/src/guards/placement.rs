@@ -27,6 +27,11 @@ const NODE_CONDITIONS: [&str; 7] = [
     "network-unavailable",
 ];
 
+/// Whether a node life-cycle controller derives taints of this key from a node's state.
+pub(crate) fn is_derived(taint: &Value) -> bool {
+    text(&taint["key"]).strip_prefix(CONDITION).is_some_and(|it| NODE_CONDITIONS.contains(&it))
+}
+
 /// Whether the pair's own tolerations cover a taint, or a toleration of just that taint.
 pub(crate) fn pair_tolerates(taint: &Value, settings: &Settings) -> bool {
     settings.policy.tolerations.iter().any(|own| {
@@ -64,9 +69,12 @@ pub(crate) fn is_in_pool(node: &Value, settings: &Settings, reserved: &Taints) -
             && is_reserved(taint, settings, reserved)
             && !pair_tolerates(taint, settings)
     };
+    is_selected(node, settings) && !items(&node["spec"]["taints"]).iter().any(keeps_off)
+}
+
+pub(crate) fn is_selected(node: &Value, settings: &Settings) -> bool {
     let mut selector = settings.policy.node_selector.iter();
     selector.all(|(key, value)| node["metadata"]["labels"][key] == *value)
-        && !items(&node["spec"]["taints"]).iter().any(keeps_off)
 }
 
 /// What [`place`] takes away from the pod. A `copy` from under looser settings keeps what it has.
@@ -122,6 +130,17 @@ pub(crate) fn is_public(context: &SyncContext<'_>, resource: &Resource, name: &s
         .is_some_and(|class| class.summary.is_public)
 }
 
+pub(crate) fn check_selector(spec: &Value, settings: &Settings) -> Result<(), String> {
+    for (key, value) in &settings.policy.node_selector {
+        if spec["nodeSelector"].get(key).is_some_and(|own| own != value) {
+            return Err(format!(
+                "its node selector contradicts the pair's setting nodeSelector, {key}={value}"
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// The classes in super that a new copy names.
 pub struct Classes<'a> {
     pub priority: Option<&'a str>,
@@ -131,13 +150,7 @@ pub struct Classes<'a> {
 /// Those for a pod with this spec, or why it can have no copy.
 pub fn admit<'a>(context: &SyncContext<'a>, spec: &'a Value) -> Result<Classes<'a>, String> {
     let Settings { policy, tenant_schedules, .. } = context.settings;
-    for (key, value) in &policy.node_selector {
-        if spec["nodeSelector"].get(key).is_some_and(|own| own != value) {
-            return Err(format!(
-                "its node selector contradicts the pair's setting nodeSelector, {key}={value}"
-            ));
-        }
-    }
+    check_selector(spec, context.settings)?;
     let runtime = spec["runtimeClassName"].as_str().map(|name| runtime_class(context, name));
     // A tenant's scheduler heeds priority among its own pods. In super it would preempt others'.
     let own = spec["priorityClassName"]

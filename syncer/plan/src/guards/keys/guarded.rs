@@ -119,9 +119,13 @@ const PROTECTIVE_WORDS: &[&str] = &[
     "whitelist",
 ];
 
-/// These make a load balancer private, and their names do not say so.
+/// These can make a load balancer private, and their names do not say so.
 const LOAD_BALANCER_TYPES: &[&str] = &[
     "*/address-pool",
+    "*/loadBalancerIPs",
+    "kube-vip.io/loadbalancerIPs",
+    "lbipam.cilium.io/ips",
+    "io.cilium/lb-ipam-ips",
     "networking.gke.io/load-balancer-type",
     "cloud.google.com/load-balancer-type",
     "service.beta.kubernetes.io/*-address-type",

@@ -117,6 +117,7 @@ const INFRASTRUCTURE: &[&str] = &[
     "cattle.io",
     "openshift.io",
     "crio.io",
+    "cri-o.io",
     "nri.io",
     "karpenter.sh",
     "nvidia.com",
@@ -125,6 +126,7 @@ const INFRASTRUCTURE: &[&str] = &[
 const REVERSED_INFRASTRUCTURE: &[&str] = &[
     "io.cilium*",
     "io.containerd.*",
+    "io.containers.*",
     "io.katacontainers.*",
     "io.kubernetes.*",
     "dev.gvisor.*",

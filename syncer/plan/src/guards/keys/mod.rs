@@ -32,6 +32,9 @@ use crate::{
 const MAPS: [&str; 2] = ["labels", "annotations"];
 pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub(crate) const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+pub(crate) const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
+/// Sublet sets these too. With `true`, a pod only gives up its hold on a node.
+const FREE_A_NODE: [&str; 2] = [SAFE_TO_EVICT, DAEMON_SET_POD];
 /// On a namespace, these configure super's admission. The tenant's own has heeded them already.
 pub(crate) const ADMISSION_KEYS: [&str; 2] =
     ["pod-security.kubernetes.io/", "scheduler.alpha.kubernetes.io/"];
@@ -167,7 +170,7 @@ fn screen_annotations(
     let settings = translator.settings;
     let mut broken_replicators = Vec::new();
     annotations.retain(|key, value| {
-        let is_harmless_value = (key == SAFE_TO_EVICT && value == "true")
+        let is_harmless_value = (FREE_A_NODE.contains(&key.as_str()) && value == "true")
             || (carrier.takes_requests()
                 && references::is_own_login(key, text(value), &settings.allow));
         if is_reserved(key, carrier) || is_harmless_value {
@@ -246,7 +249,7 @@ pub(crate) fn take_back(
         let is_withdrawn = |key: &str| {
             let is_granted = !is_reserved(key, carrier) && !is_harmless(key, carrier);
             is_granted
-                && key != SAFE_TO_EVICT
+                && !FREE_A_NODE.contains(&key)
                 && !guarded::protects(key, carrier)
                 && original["metadata"][map][key].is_null()
         };

@@ -12,9 +12,9 @@ pub(super) fn is_listed(patterns: &[&str], key: &str) -> bool {
     patterns.iter().any(|pattern| matches(pattern, key))
 }
 
-/// Whether the key's prefix is one of `domains`, or lies below one.
+/// Whether the key's prefix, or else the key, is one of `domains` or lies below one.
 pub(super) fn is_in(domains: &[&str], key: &str) -> bool {
-    let Some((prefix, _)) = key.split_once('/') else { return false };
+    let prefix = key.split_once('/').map_or(key, |(prefix, _)| prefix);
     let is_within = |domain: &&str| {
         prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     };

@@ -11,7 +11,7 @@ use crate::{
     kinds::node,
     lifecycle,
     marks::{self, SELECTED_NODE as SENT},
-    resources::{CLAIMS, REAL_VOLUMES},
+    resources::{CLAIMS, NODES, REAL_VOLUMES},
 };
 
 const SELECTED: &str = "volume.kubernetes.io/selected-node";
@@ -33,7 +33,7 @@ pub(super) fn select_node(
         return None;
     }
     let wanted = marks::annotation(&claim.json, SELECTED);
-    if let Some(name) = wanted.filter(|name| !node::is_in_pool(context, name)) {
+    if let Some(name) = wanted.filter(|name| !is_in_pool(context, name)) {
         return Some(Step::refuse(format!("its selected node {name:?} is not in the pair's pool")));
     }
     if wanted != marks::annotation(&copy.json, SENT) {
@@ -83,4 +83,11 @@ pub(super) fn difference(context: &SyncContext<'_>, copy: &Decoded) -> Option<St
             guards::first_few(&hidden)
         )
     })
+}
+
+fn is_in_pool(context: &SyncContext<'_>, name: &str) -> bool {
+    let real = context.view.object(Side::Super, &NODES, &Key::global(name));
+    let reserved = &context.circumstances.reserved_taints;
+    real.and_then(|real| real.json().ok())
+        .is_some_and(|real| guards::placement::is_in_pool(&real, context.settings, reserved))
 }

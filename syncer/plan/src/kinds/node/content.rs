@@ -4,11 +4,11 @@ use serde_json::{Map, Value, json};
 use sublet_cluster::Verb;
 use sublet_config::NODE_ZONE;
 
-use super::{allocatable, own, taints};
+use super::{allocatable, own, pool, taints};
 use crate::{
     Decoded, Finding, Settings, Side, Step, SyncContext,
     guards::{keys::pattern, placement},
-    json::{apply, at, diff, entries, items, retain_items, set},
+    json::{apply, at, diff, entries, items, push, retain_items, set, visit},
     marks::{self, SHOWN_RESOURCES, VIRTUAL_NODE},
     merge,
     resources::NODES,
@@ -73,8 +73,29 @@ pub(super) fn of(context: &SyncContext<'_>, real: &Decoded, shown: &Value) -> Va
     // The pair's pods tolerate these whatever they say, so the tenant's DaemonSets need not.
     let mut spec = real.json["spec"].clone();
     retain_items(&mut spec, "taints", |taint| !placement::pair_tolerates(taint, context.settings));
+    // Super does the evicting, and knows of tolerations that the tenant does not. But a scheduler
+    // of the tenant's must match tolerations as super's does.
+    visit(&mut spec, "taints.*.effect", &mut |effect| {
+        if effect == "NoExecute" && !context.settings.tenant_schedules {
+            *effect = "NoSchedule".into();
+        }
+    });
+    if !pool::has(context, &real.json) {
+        push(at(&mut spec, &["taints"]), taints::outside_pool());
+    }
     taints::show(&mut node, &json!({"spec": spec}), shown);
     node
+}
+
+/// For a node that the tenant may learn nothing more of.
+pub(super) fn close(shown: &Decoded) -> Option<Step> {
+    let taint = taints::outside_pool();
+    if items(&shown.json["spec"]["taints"]).contains(&taint) {
+        return None;
+    }
+    let mut patch = json!({});
+    taints::show(&mut patch, &json!({"spec": {"taints": [taint]}}), &shown.json);
+    Some(Step::patch(Side::Tenant, &NODES, shown, None, patch, "it is outside the pool"))
 }
 
 pub(super) fn status_patch(

@@ -20,7 +20,9 @@ pub use self::{own::is_virtual, pool::takes_other_pods};
 use super::drain;
 use crate::{
     AbsenceQuery, Decision, Decoded, Finding, Flow, Grant, IndexEntry, Item, Kind, Naming, Object,
-    Precondition, Settings, Side, Step, SyncContext, Withdrawal, merge,
+    Precondition, Settings, Side, Step, SyncContext, Withdrawal,
+    guards::placement,
+    merge,
     resources::{NODES, PODS},
 };
 
@@ -58,11 +60,6 @@ pub(super) fn own_resources(context: &SyncContext<'_>, name: &str) -> Vec<String
     allocatable::own_resources(&shown, &real, context.settings).map(|(it, _)| it.clone()).collect()
 }
 
-pub(super) fn is_in_pool(context: &SyncContext<'_>, name: &str) -> bool {
-    let real = context.view.object(Side::Super, &NODES, &Key::global(name));
-    real.and_then(|real| real.json().ok()).is_some_and(|real| pool::has(context, &real))
-}
-
 /// Whether a pod may be shown as Ready on this node. Until it is, the tenant would only mark the
 /// pod NotReady again.
 pub(super) fn shows_real_health(context: &SyncContext<'_>, name: &str) -> bool {
@@ -77,10 +74,15 @@ pub(super) fn shows_real_health(context: &SyncContext<'_>, name: &str) -> bool {
 }
 
 /// Whether it stays although no pod names it.
-fn is_kept(shown: &Decoded, real: &Decoded, settings: &Settings) -> bool {
-    choice::is_chosen(&shown.json)
-        || own::marks(shown.key.name(), &shown.json).is_some()
-        || allocatable::own_resources(&shown.json, &real.json, settings).next().is_some()
+fn is_kept(context: &SyncContext<'_>, shown: &Decoded, real: &Decoded) -> bool {
+    let settings = context.settings;
+    let is_marked = || {
+        own::marks(shown.key.name(), &shown.json).is_some()
+            || allocatable::own_resources(&shown.json, &real.json, settings).next().is_some()
+    };
+    // A taint in super may soon pass, and must not cost the tenant its marks.
+    (choice::is_chosen(&shown.json) && pool::has(context, &real.json))
+        || (placement::is_selected(&real.json, settings) && is_marked())
 }
 
 fn decide(context: &SyncContext<'_>) -> Decision {
@@ -95,12 +97,10 @@ fn decide(context: &SyncContext<'_>) -> Decision {
     let step = match (context.original, context.copy) {
         (Some(shown), _) if !is_virtual(shown, settings) || shown.terminating => None,
         (Some(shown), None) if !runs_copies => Some(remove_gone(context, shown)),
-        (Some(shown), Some(real))
-            if !(is_wanted || (is_in_pool && is_kept(shown, real, settings))) =>
-        {
+        (Some(shown), Some(real)) if !(is_wanted || is_kept(context, shown, real)) => {
             Some(remove_unused(shown))
         }
-        _ if !runs_copies && !is_in_pool => None,
+        (shown, _) if !runs_copies && !is_in_pool => shown.and_then(content::close),
         (Some(shown), Some(real)) => update(context, shown, real),
         (None, Some(real)) if is_wanted => {
             let why = if is_named { "a pod names the node" } else { "the node is in the pool" };

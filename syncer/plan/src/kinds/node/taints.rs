@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::{
+    guards::placement::is_derived,
     json::{at, find, items, text},
     marks,
 };
 
-/// The tenant's node life-cycle controller derives these from the node's conditions.
-const CONDITIONS: &str = "node.kubernetes.io/";
 const CORDON: &str = "node.kubernetes.io/unschedulable";
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 
@@ -27,28 +26,26 @@ pub(super) fn cordon() -> Value {
     json!({"key": CORDON, "effect": "NoSchedule"})
 }
 
+/// A DaemonSet would tolerate a cordon.
+pub(super) fn outside_pool() -> Value {
+    json!({"key": marks::OUTSIDE_POOL, "effect": "NoSchedule"})
+}
+
 fn names_shown(shown: &Value) -> BTreeSet<&str> {
     marks::annotation(shown, marks::SHOWN_TAINTS).unwrap_or_default().split(',').collect()
 }
 
 pub(super) fn tenants_own(shown: &Value) -> impl Iterator<Item = &Value> {
     let from_real = names_shown(shown);
-    items(&shown["spec"]["taints"]).iter().filter(move |taint| {
-        !text(&taint["key"]).starts_with(CONDITIONS) && !from_real.contains(&*name(taint))
-    })
+    items(&shown["spec"]["taints"])
+        .iter()
+        .filter(move |taint| !is_derived(taint) && !from_real.contains(&*name(taint)))
 }
 
-/// `NoExecute` shows as `NoSchedule`: super does the evicting, and knows of tolerations that the
-/// tenant does not.
 fn of_real(real: &Value) -> Vec<Value> {
     let cordon = (real["spec"]["unschedulable"] == true).then(cordon);
-    let own = items(&real["spec"]["taints"])
-        .iter()
-        .filter(|taint| !text(&taint["key"]).starts_with(CONDITIONS));
+    let own = items(&real["spec"]["taints"]).iter().filter(|taint| !is_derived(taint));
     let mut taints: Vec<_> = own.cloned().chain(cordon).collect();
-    for taint in taints.iter_mut().filter(|taint| taint["effect"] == "NoExecute") {
-        *at(taint, &["effect"]) = "NoSchedule".into();
-    }
     taints.sort_by_key(name);
     taints.dedup_by_key(|taint| name(taint));
     taints
@@ -89,7 +86,7 @@ mod tests {
         let taints = [taint("own", "NoExecute"), taint(NOT_READY, "NoSchedule")];
         let mut shown = json!({"spec": {"taints": taints}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}});
         let draining =
-            [taint("spot", "NoExecute"), taint("node.kubernetes.io/disk-pressure", "NoSchedule")];
+            [taint("spot", "NoSchedule"), taint("node.kubernetes.io/disk-pressure", "NoSchedule")];
         for (real, expected) in [
             (
                 json!({"unschedulable": true, "taints": draining}),

@@ -167,3 +167,43 @@ fn a_tenants_scheduler_is_shown_what_others_leave_rounded_and_within_the_quota()
         assert_eq!(world.created(&item("n1"))["status"]["allocatable"], json!({"cpu": expected}));
     }
 }
+
+#[test]
+fn a_node_outside_the_pool_takes_no_new_pod_and_a_passing_taint_costs_no_mark() {
+    let labelled = with(shown(), json!({"metadata": {"labels": {"disk": "fast"}}}));
+    let tainted = json!({"spec": {"taints": [{"key": "soon", "effect": "NoSchedule"}]}});
+    let relabelled = json!({"metadata": {"labels": {"pool": "b"}}});
+    for (owner, change, expected) in [
+        ("DaemonSet", &tainted, "patch Tenant"),
+        ("DaemonSet", &relabelled, "delete Tenant"),
+        ("ReplicaSet", &relabelled, "patch Tenant"),
+    ] {
+        let mut world = world(owner);
+        world.settings.hardened = true;
+        world.settings.policy.node_selector.insert("pool".into(), "a".into());
+        put_real(&mut world, "n1", change.clone());
+        world.put(Side::Tenant, &NODES, &labelled);
+        let decision = world.decide(&item("n1"));
+        assert_eq!(outline(&decision), expected, "{owner} {change}");
+        if expected == "patch Tenant" {
+            let closed = with(labelled.clone(), body(&decision, 0));
+            assert_eq!(closed["spec"]["taints"], json!([taints::outside_pool()]));
+            assert!(own::marks("n1", &closed).unwrap().taints.is_empty());
+            world.put(Side::Tenant, &NODES, &closed);
+            assert_eq!(outline(&world.decide(&item("n1"))), "");
+        }
+    }
+}
+
+#[test]
+fn only_a_tenants_scheduler_sees_that_a_real_taint_evicts() {
+    let taint = json!({"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"});
+    for (tenant_schedules, effect) in [(false, "NoSchedule"), (true, "NoExecute")] {
+        let mut world = world("ReplicaSet");
+        world.settings.tenant_schedules = tenant_schedules;
+        put_real(&mut world, "n1", json!({"spec": {"taints": [taint]}}));
+        assert_eq!(world.created(&item("n1"))["spec"]["taints"][0]["effect"], effect);
+    }
+    let by_tenant = with(shown(), json!({"spec": {"taints": [taint]}}));
+    assert_eq!(own::marks("n1", &by_tenant).unwrap().taints.len(), 1);
+}

@@ -32,10 +32,10 @@ pub(super) const KIND: Kind = Kind {
     ..Kind::plain::<PodDisruptionBudget>()
 };
 
-/// How many pods it is for, once the tenant's own controller has counted them.
-fn expected_pods(budget: &Value) -> Option<i64> {
+/// A number of pods in its status, once the tenant's own controller has counted any.
+fn counted(budget: &Value, field: &str) -> Option<i64> {
     let is_current = budget["status"]["observedGeneration"] == budget["metadata"]["generation"];
-    budget["status"]["expectedPods"].as_i64().filter(|pods| is_current && *pods > 0)
+    budget["status"][field].as_i64().filter(|pods| is_current && *pods > 0)
 }
 
 fn is_whole(budget: &Value) -> bool {
@@ -45,7 +45,7 @@ fn is_whole(budget: &Value) -> bool {
 /// The tenant's own controller works the number out. While it has not, a budget allows nothing,
 /// here as there.
 fn min_available(budget: &Value) -> Value {
-    match expected_pods(budget) {
+    match counted(budget, "expectedPods") {
         _ if is_whole(budget) => budget["spec"]["minAvailable"].clone(),
         Some(_) => budget["status"]["desiredHealthy"].clone(),
         None => i32::MAX.into(),
@@ -54,7 +54,9 @@ fn min_available(budget: &Value) -> Value {
 
 /// The minimum that lets one pod go, for a budget that would let none go even if all were healthy.
 fn lowered(budget: &Value) -> Option<i64> {
-    expected_pods(budget)
+    // No pod is expected where none has a controller.
+    counted(budget, "expectedPods")
+        .or_else(|| counted(budget, "currentHealthy"))
         .filter(|pods| min_available(budget).as_i64() >= Some(*pods))
         .map(|pods| pods - 1)
 }
@@ -102,6 +104,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_budget_over_pods_with_no_controller_is_lowered_too() {
+        let status = json!({"observedGeneration": 1, "expectedPods": 0, "currentHealthy": 2});
+        let spec = json!({"maxUnavailable": 0});
+        let budget = json!({"metadata": {"generation": 1}, "spec": spec, "status": status});
+        assert_eq!(lowered(&budget), Some(1));
+    }
 
     #[test]
     fn every_form_of_budget_becomes_a_whole_minimum() {

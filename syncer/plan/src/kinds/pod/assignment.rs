@@ -37,7 +37,7 @@ pub(super) enum Assignment<'a> {
 impl<'a> Assignment<'a> {
     pub(super) fn of(pod: &'a Value, settings: &Settings) -> Self {
         let Some(node) = node_of(pod) else { return Self::Open };
-        let by_super = marks::annotation(pod, marks::BOUND).is_some();
+        let by_super = !is_made_with_node(pod) && marks::annotation(pod, marks::BOUND).is_some();
         if !by_super && chosen_by(pod) == "author" {
             Self::Written(node)
         } else if settings.tenant_schedules || (!by_super && names_other_scheduler(pod)) {
@@ -59,18 +59,27 @@ pub(super) fn scheduling_condition(pod: &Value) -> &Value {
     find(&pod["status"]["conditions"], "type", &"PodScheduled".into()).unwrap_or(&Value::Null)
 }
 
-/// Only a binding sets this condition before Sublet does.
+/// Only a binding sets this condition before Sublet does. Without it, any marks came with the
+/// manifest, from another pod.
+fn is_made_with_node(pod: &Value) -> bool {
+    node_of(pod).is_some() && scheduling_condition(pod).is_null()
+}
+
 fn chosen_by(pod: &Value) -> &str {
     let is_bound = scheduling_condition(pod)["status"] == "True";
-    marks::annotation(pod, NODE_CHOSEN_BY).unwrap_or(if is_bound { "scheduler" } else { "author" })
+    let recorded = marks::annotation(pod, NODE_CHOSEN_BY).filter(|_| !is_made_with_node(pod));
+    recorded.unwrap_or(if is_bound { "scheduler" } else { "author" })
 }
 
 /// Adds what the pod's status tells of its node to a patch that overwrites that status.
 pub(super) fn record(pod: &Value, patch: &mut Value) {
-    let is_known =
-        [marks::BOUND, NODE_CHOSEN_BY].iter().any(|it| marks::annotation(pod, it).is_some());
+    let has = |mark| marks::annotation(pod, mark).is_some();
+    let is_known = !is_made_with_node(pod) && (has(marks::BOUND) || has(NODE_CHOSEN_BY));
     if node_of(pod).is_some() && !is_known {
         marks::annotate(patch, NODE_CHOSEN_BY, chosen_by(pod));
+        if has(marks::BOUND) {
+            marks::annotate(patch, marks::BOUND, Value::Null);
+        }
     }
 }
 
@@ -86,13 +95,26 @@ pub(super) fn wait(context: &SyncContext<'_>, pod: &Decoded) -> Option<Step> {
     let wait = Step::wait("the tenant's scheduler to bind it, as the pair has `scheduler: tenant`");
     let created = text(&pod.json["metadata"]["creationTimestamp"]).parse::<Timestamp>().ok();
     let due = created.and_then(|created| created.checked_add(SCHEDULER_PATIENCE).ok());
-    Some(if !scheduling_condition(&pod.json).is_null() {
+    Some(if is_explained(context, &pod.json) {
         wait.unreported()
     } else if due > Some(context.circumstances.now) {
         wait.unreported().at_most(SCHEDULER_PATIENCE)
     } else {
         wait
     })
+}
+
+/// Whether the pod's own condition says why it has no node, and still holds.
+fn is_explained(context: &SyncContext<'_>, pod: &Value) -> bool {
+    let condition = scheduling_condition(pod);
+    if condition["reason"] == "SchedulingGated" {
+        return !items(&pod["spec"]["schedulingGates"]).is_empty();
+    }
+    let last_copy = context.circumstances.absence.last_copy.as_ref().and_then(|it| it.json().ok());
+    let is_supers = last_copy.is_some_and(|copy| {
+        scheduling_condition(&copy)["lastTransitionTime"] == condition["lastTransitionTime"]
+    });
+    !condition.is_null() && !is_supers
 }
 
 /// A term's `matchFields` takes one node in each requirement.

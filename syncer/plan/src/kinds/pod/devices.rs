@@ -2,11 +2,15 @@
 
 use serde_json::{Value, json};
 
+use super::fields::RESOURCE_LISTS;
 use crate::{
     Decoded, Step, SyncContext,
-    json::{by, entries, items, set, text},
+    json::{by, entries, items, select, set, text},
     kinds::device,
 };
+
+/// With a DeviceClass's name after it, this is an extended resource.
+const BY_CLASS: &str = "deviceclass.resource.kubernetes.io/";
 
 /// Whether it names a claim or a template that the operator keeps in super.
 fn is_supers(context: &SyncContext<'_>, claim: &Value) -> bool {
@@ -16,6 +20,14 @@ fn is_supers(context: &SyncContext<'_>, claim: &Value) -> bool {
 
 /// Says why the pod's claims cannot be met, if they cannot.
 pub(super) fn check(context: &SyncContext<'_>, spec: &Value) -> Result<(), String> {
+    let amounts = RESOURCE_LISTS.into_iter().flat_map(|path| select(spec, path));
+    if let Some((name, _)) = amounts.flat_map(entries).find(|(name, _)| name.starts_with(BY_CLASS))
+    {
+        return Err(format!(
+            "the resource {name:?} is not allowed, as super would claim devices for it unchecked; \
+             a ResourceClaim can ask for those of a public class"
+        ));
+    }
     for claim in items(&spec["resourceClaims"]) {
         let name = text(&claim["name"]);
         if context.settings.tenant_schedules {

@@ -7,6 +7,9 @@ use crate::{
     json::{items, text},
 };
 
+pub(super) const RESOURCE_LISTS: [&str; 2] =
+    ["containers.*.resources.*", "initContainers.*.resources.*"];
+
 pub(crate) fn is_finished(pod: &Value) -> bool {
     matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
 }

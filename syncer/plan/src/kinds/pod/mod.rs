@@ -254,10 +254,10 @@ fn end_original(context: &SyncContext<'_>, pod: &Decoded) -> Option<Step> {
     }
     let step = if !context.has_no_copy(&pod.uid) {
         Step::confirm(AbsenceQuery::Copy(pod.uid.clone()))
+    } else if let Some(step) = status::tell_of_end(context, pod) {
+        step
     } else if only_finalizers_remain {
-        // A Job's controller may wait for a final phase before it lets go.
-        let status = json!({"phase": "Failed", "reason": "CopyGone", "message": "The pod is gone from the super cluster."});
-        status::write(pod, json!({"status": status}), "its copy is gone")
+        status::tell_of_loss(context, pod)
     } else if pod.terminating {
         Step::delete(Side::Tenant, &PODS, pod, Some(0), "its copy has stopped")
     } else if let Some(step) = status::tell_of_disruption(context, pod, None) {

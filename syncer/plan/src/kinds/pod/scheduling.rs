@@ -5,18 +5,18 @@ use sublet_config::digest;
 
 use super::{
     assignment::{self, Assignment, by_name},
-    fields::node_of,
+    fields::{RESOURCE_LISTS, node_of},
     steering::Steering,
 };
 use crate::{
     Decoded, IndexEntry, Side, Step, SyncContext,
+    guards::placement,
     json::{at, entries, items, retain, select, set, take, text, visit},
     kinds::node,
     marks::{self, MADE_FOR_NODE, REPLICA_OF, STEERING},
     resources::PODS,
 };
 
-const RESOURCE_LISTS: [&str; 2] = ["containers.*.resources.*", "initContainers.*.resources.*"];
 /// The controllers whose pods a scheduler spreads by default.
 const SPREAD_OWNERS: [&str; 3] = ["ReplicaSet", "ReplicationController", "StatefulSet"];
 /// A stock scheduler's default constraints.
@@ -32,6 +32,11 @@ pub(super) fn choose_nodes(
     spec: &mut Value,
 ) -> Result<Option<String>, String> {
     let assignment = Assignment::of(pod, context.settings);
+    // The tenant's scheduler has settled these, by the labels that it is shown.
+    if context.settings.tenant_schedules && matches!(assignment, Assignment::Scheduled(_)) {
+        take(spec, "nodeSelector");
+        visit(spec, "affinity", &mut |affinity| drop(take(affinity, "nodeAffinity")));
+    }
     if let Some(node) = assignment.required() {
         take(spec, "schedulerName");
         assignment::require(spec, "matchFields", &by_name("In", node));
@@ -145,6 +150,8 @@ pub(super) fn replace(
     let steered = || choose_nodes(context, &original.json, &mut original.json["spec"].clone());
     let why = if is_required && awaits_other_scheduler {
         "the tenant's own scheduler chose a node, so the unscheduled copy is replaced"
+    } else if placement::check_selector(&original.json["spec"], context.settings).is_err() {
+        "its node selector was narrowed to contradict the pair's"
     } else if steered().as_ref().map(Option::as_deref)
         != Ok(marks::annotation(&copy.json, STEERING))
     {

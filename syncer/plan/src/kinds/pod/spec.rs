@@ -12,14 +12,16 @@ use super::{
 };
 use crate::{
     Decoded, Settings, SyncContext,
-    guards::{hardened, keys::SAFE_TO_EVICT, limits, placement, selectors},
+    guards::{
+        hardened,
+        keys::{DAEMON_SET_POD, SAFE_TO_EVICT},
+        limits, placement, selectors,
+    },
     json::{at, items, set, take, text, visit},
     kinds::network,
     marks,
 };
 
-/// The cluster autoscaler removes a node that has only such pods.
-const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
 const DISPENSABLE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 /// The tenant's admission filled these from its own classes. Super's refuses them unless it chose
 /// them.

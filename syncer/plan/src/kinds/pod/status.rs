@@ -90,6 +90,48 @@ pub(super) fn tell_of_disruption(
     Some(write(original, json!({"status": {"conditions": all}}), "its copy was disrupted"))
 }
 
+/// A kubelet removes a copy right after its last status, which a deleted pod that a finalizer holds
+/// must still show: a Job counts the pod by it.
+pub(super) fn tell_of_end(context: &SyncContext<'_>, original: &Decoded) -> Option<Step> {
+    let is_held = original.terminating && original.json["metadata"]["finalizers"].is_array();
+    let last = context.circumstances.absence.last_copy.as_ref().filter(|last| {
+        is_held
+            && !is_finished(&original.json)
+            && last.summary.is_copy_of(context.key(), &original.uid)
+    })?;
+    let last = Decoded::new(last.clone()).ok().filter(|last| is_finished(&last.json))?;
+    Some(write(original, patch(context, original, &last)?, "its copy has ended"))
+}
+
+/// Nobody saw how the copy ended. A Job's controller may wait for a final phase before it lets go.
+pub(super) fn tell_of_loss(context: &SyncContext<'_>, original: &Decoded) -> Step {
+    let have = &original.json["status"];
+    let mut status = json!({"phase": "Failed", "reason": "CopyGone", "message": "The pod is gone from the super cluster."});
+    for list in ["conditions"].into_iter().chain(CONTAINER_STATUSES.map(|(statuses, _)| statuses)) {
+        set(&mut status, list, have[list].clone());
+    }
+    visit(&mut status, "conditions.*", &mut |condition| {
+        if ["Ready", "ContainersReady"].contains(&text(&condition["type"])) {
+            *condition = json!({
+                "type": condition["type"], "status": "False", "reason": "PodFailed",
+                "lastTransitionTime": format!("{:.0}", context.circumstances.now),
+            });
+        }
+    });
+    for (statuses, _) in CONTAINER_STATUSES {
+        visit(&mut status, &format!("{statuses}.*"), &mut |container| {
+            if container["state"]["running"].is_object() {
+                // What a kubelet says of a container that it can no longer find.
+                let unknown = json!({"exitCode": 137, "reason": "ContainerStatusUnknown"});
+                set(container, "state", json!({"terminated": unknown}));
+                set(container, "ready", false);
+                set(container, "started", false);
+            }
+        });
+    }
+    write(original, json!({"status": status}), "its copy is gone")
+}
+
 pub(super) fn write(original: &Decoded, patch: Value, why: &'static str) -> Step {
     Step::patch(Side::Tenant, &PODS, original, Some("status"), patch, why)
 }

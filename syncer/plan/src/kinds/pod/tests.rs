@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::KIND;
 use crate::{
     Action, Decision, Gone, Item, Precondition, Side,
-    fixture::{NOW, World, body, copy_of, original, outline, terminating, with},
+    fixture::{NOW, World, body, copy_of, object, original, outline, terminating, with},
     json::{apply, visit},
     marks,
     resources::{CONFIG_MAPS, NODES, PODS, SERVICE_ACCOUNTS},
@@ -137,6 +137,31 @@ fn each_stage_of_a_pods_life_has_its_step() {
 }
 
 #[test]
+fn a_deleted_pod_that_is_held_gets_its_copys_last_status_or_else_stops_looking_ready() {
+    let ready = json!({
+        "conditions": [{"type": "Ready", "status": "True"}],
+        "containerStatuses": [{"name": "app", "ready": true, "state": {"running": {}}}],
+    });
+    let metadata = json!({"finalizers": ["a.test/hold"], "deletionGracePeriodSeconds": 0});
+    let held =
+        with(terminating(running(pod(json!({})))), json!({"metadata": metadata, "status": ready}));
+    let last = with(running(copy(&pod(json!({})))), json!({"status": {"phase": "Succeeded"}}));
+    let status_after = |last: Option<&Value>| {
+        let mut world = world(Some(&held), None);
+        world.confirm_gone("uid-web");
+        world.circumstances.absence.last_copy = last.map(object);
+        body(&world.decide(&item()), 0)["status"].clone()
+    };
+    assert_eq!(status_after(Some(&last))["phase"], "Succeeded");
+    let of_another = with(last, json!({"metadata": {"annotations": {marks::UID: "other"}}}));
+    for last in [None, Some(&of_another)] {
+        let status = status_after(last);
+        assert_eq!([&status["phase"], &status["conditions"][0]["status"]], ["Failed", "False"]);
+        assert_eq!(status["containerStatuses"][0]["state"]["terminated"]["exitCode"], 137);
+    }
+}
+
+#[test]
 fn only_a_forced_deletion_cuts_a_copys_grace_short() {
     for (witnessed, grace) in [(true, json!(1)), (false, Value::Null)] {
         let mut world = world(None, Some(&running(copy(&pod(json!({}))))));
@@ -189,16 +214,78 @@ fn a_chosen_node_becomes_affinity_and_selectors_stay_inside_the_tenant() {
 }
 
 #[test]
-fn a_node_that_super_chose_is_only_preferred_by_the_next_copy() {
-    let bound = with(
+fn a_node_that_super_chose_is_only_preferred_by_the_next_copy_but_required_by_a_clone() {
+    let clone = with(
         pod(json!({"nodeName": "n1"})),
-        json!({"metadata": {"annotations": {"tenancy.x-k8s.io/bound": "true"}}}),
+        json!({"metadata": {"annotations": {marks::BOUND: "true"}}}),
     );
-    let affinity = copy(&bound)["spec"]["affinity"]["nodeAffinity"].take();
-    assert_eq!(
-        affinity.as_object().unwrap().keys().collect::<Vec<_>>(),
-        ["preferredDuringSchedulingIgnoredDuringExecution"]
-    );
+    for (pod, expected) in [(&scheduled(clone.clone()), "preferred"), (&clone, "required")] {
+        let affinity = copy(pod)["spec"]["affinity"]["nodeAffinity"].take();
+        assert_eq!(
+            affinity.as_object().unwrap().keys().collect::<Vec<_>>(),
+            [&format!("{expected}DuringSchedulingIgnoredDuringExecution")]
+        );
+    }
+    let told = body(&decide(&clone, &scheduled(copy(&clone))), 0);
+    let marks = json!({marks::BOUND: null, marks::NODE_CHOSEN_BY: "author"});
+    assert_eq!(told["metadata"]["annotations"], marks);
+}
+
+fn scheduled(pod: Value) -> Value {
+    with(pod, json!({"status": {"conditions": [{"type": "PodScheduled", "status": "True"}]}}))
+}
+
+#[test]
+fn what_the_tenants_scheduler_settled_stays_out_of_the_copy_also_after_it_has_lost_the_say() {
+    let own = json!({"name": "app", "resources": {"limits": {"a.test/own": "1"}}});
+    let spec = json!({"nodeName": "n1", "nodeSelector": {"hidden": "x"}, "containers": [own]});
+    let original = scheduled(pod(spec));
+    let mut world = world(Some(&original), None);
+    world.settings.tenant_schedules = true;
+    let mut copy = running(world.created(&item()));
+    assert!(copy["spec"]["nodeSelector"].is_null());
+    copy["spec"]["containers"][0]["resources"] = json!({});
+    copy["metadata"]["annotations"][marks::SENT_SPEC] = "1/".into();
+    assert!(!outline(&decide(&original, &copy)).contains("resize"));
+}
+
+#[test]
+fn a_pod_that_waits_for_the_tenants_scheduler_is_told_unless_its_condition_says_why() {
+    let with_reason = |reason: &str, time: &str| {
+        let condition =
+            json!({"type": "PodScheduled", "reason": reason, "lastTransitionTime": time});
+        with(pod(json!({})), json!({"status": {"conditions": [condition]}}))
+    };
+    for (original, is_told) in [
+        (with_reason("Unschedulable", "later"), false),
+        (with_reason("Unschedulable", NOW), true),
+        (with_reason("SchedulingGated", "later"), true),
+    ] {
+        let mut world = world(Some(&original), None);
+        world.settings.tenant_schedules = true;
+        world.circumstances.absence.last_copy = Some(object(&with_reason("Unschedulable", NOW)));
+        let decision = world.decide(&item());
+        let Action::Wait(wait) = &decision.steps[0].action else { panic!("{decision:?}") };
+        assert_eq!(wait.is_reported, is_told, "{original}");
+    }
+}
+
+#[test]
+fn no_pod_gets_devices_by_naming_their_class_as_a_resource() {
+    let limits = json!({"deviceclass.resource.kubernetes.io/private": "1"});
+    let pod = pod(json!({"containers": [{"resources": {"limits": limits}}]}));
+    assert_eq!(outline(&world(Some(&pod), None).decide(&item())), "refuse");
+}
+
+#[test]
+fn a_daemon_sets_copy_is_at_rest_when_hardened() {
+    let daemon =
+        with(pod(json!({})), json!({"metadata": {"ownerReferences": [{"kind": "DaemonSet"}]}}));
+    let mut world = world(Some(&daemon), None);
+    world.settings.hardened = true;
+    let copy = world.created(&item());
+    world.put(Side::Super, &PODS, &copy);
+    assert_eq!(outline(&world.withdraw(&item())), "");
 }
 
 #[test]
@@ -395,10 +482,22 @@ fn hardened_refuses_a_new_pod_that_would_lose_its_sandbox_and_bounds_a_probes_gr
         assert!(!outline(&world.withdraw(&item())).contains("delete"));
     }
     let probe = json!({"livenessProbe": {"terminationGracePeriodSeconds": 315_360_000}});
-    let mut world = world(Some(&pod(json!({"containers": [probe]}))), None);
+    let slow = with(probe, json!({"lifecycle": {"preStop": {"sleep": {"seconds": 4000}}}}));
+    let mut world = world(Some(&pod(json!({"containers": [slow]}))), None);
     world.settings.hardened = true;
-    let sent = &world.created(&item())["spec"]["containers"][0]["livenessProbe"];
-    assert_eq!(sent["terminationGracePeriodSeconds"], 3600);
+    let sent = &world.created(&item())["spec"]["containers"][0];
+    assert_eq!(sent["livenessProbe"]["terminationGracePeriodSeconds"], 3600);
+    assert_eq!(sent["lifecycle"]["preStop"]["sleep"]["seconds"], 3600);
+}
+
+#[test]
+fn a_gated_pod_that_narrows_its_selector_against_the_pairs_loses_its_copy() {
+    let mut world = world(Some(&pod(json!({"schedulingGates": [{"name": "later"}]}))), None);
+    world.settings.policy.node_selector.insert("pool".into(), "shared".into());
+    let copy = world.created(&item());
+    let narrowed = pod(json!({"nodeSelector": {"pool": "other"}}));
+    world.put_both(&PODS, Some(&narrowed), Some(&copy));
+    assert_eq!(outline(&world.decide(&item())), "delete Super");
 }
 
 #[test]

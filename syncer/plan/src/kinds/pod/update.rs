@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::{containers::sent_containers, ephemeral, gates, links::Links, references, spec};
 use crate::{
     Decoded, Side, Step, SyncContext,
-    guards::{hardened, pod_security},
-    json::{apply, at, by, diff, items, push, set, text, visit},
+    guards::{hardened, limits, pod_security},
+    json::{apply, at, by, diff, entries, items, push, retain, set, text, visit},
     kinds::data,
     lifecycle,
     marks::{self, SENT_SPEC},
@@ -173,7 +173,8 @@ impl<'a> Edit<'a> {
             let resources = fact("resources", name, &container["resources"]);
             let mut merged = running["resources"].clone();
             if !(unrecorded || sent.contains(&resources) || container["resources"].is_null()) {
-                apply(&mut merged, &container["resources"]);
+                apply(&mut merged, &resizable(&container["resources"]));
+                limits::raise_defaults(&mut merged, &container["resources"]);
             }
             if merged == running["resources"] {
                 record.insert(&resources);
@@ -190,6 +191,17 @@ impl<'a> Edit<'a> {
         }
         Self { spec, resized, record: format!("{sent_at}/{record}") }
     }
+}
+
+/// The others are fixed once a pod is made.
+fn resizable(resources: &Value) -> Value {
+    let of_part = |part| {
+        let mut amounts = resources[part].clone();
+        retain(&mut amounts, |name| matches!(name, "cpu" | "memory"));
+        let has_any = entries(&amounts).next().is_some();
+        has_any.then_some((part, amounts))
+    };
+    ["requests", "limits"].into_iter().filter_map(of_part).collect()
 }
 
 /// A toleration can be added, or have its seconds changed.

@@ -40,7 +40,7 @@ fn make_internal(service: &mut Value) {
 pub(super) fn cut_down(service: &mut Value, settings: &Settings) -> Vec<String> {
     let mut withheld = Vec::new();
     let asked = text(&service["spec"]["loadBalancerIP"]).to_owned();
-    let is_private = asked.parse().is_ok_and(|address| !guards::addresses::is_outside(address));
+    let is_private = !asked.is_empty() && !asked.parse().is_ok_and(guards::addresses::is_outside);
     match text(&service["spec"]["type"]) {
         LOAD_BALANCER if !settings.offers_load_balancers() => {
             make_internal(service);
@@ -153,6 +153,7 @@ mod tests {
         for (address, sent) in [
             ("10.9.0.1", json!({"type": LOAD_BALANCER, "loadBalancerIP": "10.9.0.1"})),
             ("10.1.1.1", json!({"type": "ClusterIP"})),
+            ("10.1.1.1,fd00::5", json!({"type": "ClusterIP"})),
             ("192.0.2.1", json!({"type": LOAD_BALANCER})),
         ] {
             let mut service = json!({"spec": {"type": LOAD_BALANCER, "loadBalancerIP": address}});
