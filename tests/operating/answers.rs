@@ -117,7 +117,10 @@ fn check_names_a_live_scheduler_a_node_life_cycle_controller_and_an_unreachable_
     assert!(calm.succeeds(&["check"]).contains("warning: it has a dnsService and no serviceRange"));
     calm.config["gateway"] = json!({"address": "127.0.0.1:1"});
     calm.config["pairs"][0]["quota"] = json!({"cpu": 1, "requests.cpus": 1, "count/ingresses": 1, "count/ingresses.networking.k8s.io": 1, "secrets": 1});
+    calm.config["pairs"][0]["nodeSelector"] = json!({"pool": "typo"});
+    calm.config["pairs"][0]["priorityClass"] = json!("nope");
     let report = calm.succeeds(&["check"]);
+    assert!(report.contains("no node matches pool=typo") && report.contains("lacks \"nope\""));
     let idle: Vec<_> = report
         .lines()
         .filter_map(|line| line.split_once("its quota on ")?.1.split('"').nth(1))

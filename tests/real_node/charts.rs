@@ -125,7 +125,7 @@ fn assert_followed_log_is_cut_by(admin: &Admin, upgrade: impl FnOnce()) {
     following.wait().unwrap();
 }
 
-/// As a client of OpenID Connect does it, from inside a pod.
+/// As a client that trusts the issuer does it, from inside a pod.
 fn assert_tokens_can_be_verified(admin: &Admin) {
     let account = "/var/run/secrets/kubernetes.io/serviceaccount";
     let fetch = |url: &str| -> Value {
@@ -156,6 +156,21 @@ fn assert_its_own_scheduler_decides(admin: &Admin, image: &str) {
     let affinity = BED.super_.api.get(&copy).unwrap()["spec"]["affinity"]["nodeAffinity"].take();
     let required = affinity["requiredDuringSchedulingIgnoredDuringExecution"].to_string();
     ensure_contains(&required, stock::NODE).unwrap();
+}
+
+/// The standby knows of the pair only by asking the other.
+fn assert_each_replica_has_its_status() {
+    let selector = "labelSelector=app.kubernetes.io/component=syncer";
+    let replicas = BED.super_.api.list(&format!("{HOME}/pods?{selector}")).unwrap();
+    assert_eq!(replicas.len(), 2);
+    for replica in &replicas {
+        let status = ["exec", "--namespace", HOME, name_of(replica), "--", "sublet", "status"];
+        eventually("each replica's status", || {
+            let said = BED.super_.kubectl(&status)?;
+            ensure!(!said.contains("hidden"), "its pod's own token is authorised: {said}");
+            ensure_contains(&said, "syncing")
+        });
+    }
 }
 
 #[test]
@@ -222,19 +237,7 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
     eventually("sublet check", || {
         ensure_contains(&in_sublets_pod(&["check", CONFIG])?, &format!("pair {TENANT}: ok"))
     });
-
-    // The standby knows of the pair only by asking the other.
-    let selector = "labelSelector=app.kubernetes.io/component=syncer";
-    let replicas = super_.api.list(&format!("{HOME}/pods?{selector}")).unwrap();
-    assert_eq!(replicas.len(), 2);
-    for replica in &replicas {
-        let status = ["exec", "--namespace", HOME, name_of(replica), "--", "sublet", "status"];
-        eventually("each replica's status", || {
-            let said = super_.kubectl(&status)?;
-            ensure!(!said.contains("hidden"), "its pod's own token is authorised: {said}");
-            ensure_contains(&said, "syncing")
-        });
-    }
+    assert_each_replica_has_its_status();
 
     // Every pod of both charts is replaced. The tenant keeps its data, and its pod runs on.
     let identity = ["get", "pods", "-o=jsonpath={..metadata.uid} {..containerID}"];

@@ -1,6 +1,7 @@
 //! `sublet check`: can each cluster be reached, with the permissions that are needed, and will it
 //! behave?
 
+mod placement;
 mod pod_security;
 mod report;
 mod scraper;
@@ -144,6 +145,7 @@ async fn check_super(config: &Config, super_: &Super) -> Checked {
         served().flat_map(|pair| optional_permissions(&pair.kinds)).collect();
     optional.dedup();
     checked.warnings.extend(missing_optional(&client, optional).await);
+    checked.warnings.extend(placement::probe(&client, served()).await);
     if super_.gateway.is_some() {
         checked.warnings.extend(scraper::probe(&client, super_).await);
     }

@@ -49,8 +49,12 @@ pub(super) const PRIORITY_CLASS: Kind = Kind {
 };
 
 pub(super) const RUNTIME_CLASS: Kind = Kind {
-    // Super's admission adds a class's scheduling to the pod's copy.
-    decide: |context| offer(context, |class| keep(class, &["handler", "overhead"]), &["handler"]),
+    decide: |context| {
+        // Super's admission adds it to a pod's copy, which is too late for a tenant's scheduler.
+        let scheduling = context.settings.tenant_schedules.then_some("scheduling");
+        let shown: Vec<_> = ["handler", "overhead"].into_iter().chain(scheduling).collect();
+        offer(context, |class| keep(class, &shown), &["handler"])
+    },
     ..public(Kind::plain::<RuntimeClass>())
 };
 

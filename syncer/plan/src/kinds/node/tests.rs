@@ -207,3 +207,19 @@ fn only_a_tenants_scheduler_sees_that_a_real_taint_evicts() {
     let by_tenant = with(shown(), json!({"spec": {"taints": [taint]}}));
     assert_eq!(own::marks("n1", &by_tenant).unwrap().taints.len(), 1);
 }
+
+#[test]
+fn only_a_tenants_scheduler_is_shown_where_a_runtime_class_runs() {
+    let metadata = json!({
+        "name": "kata", "uid": "kata", "resourceVersion": "1",
+        "labels": {crate::marks::PUBLIC: "true"},
+    });
+    let class = json!({"metadata": metadata, "handler": "kata", "scheduling": {"nodeSelector": {"a": "b"}}});
+    for tenant_schedules in [false, true] {
+        let mut world = World::new();
+        world.settings.tenant_schedules = tenant_schedules;
+        world.put(Side::Super, &crate::resources::RUNTIME_CLASSES, &class);
+        let shown = world.created(&Item::new("RuntimeClass", "", "kata"));
+        assert_eq!(shown["scheduling"].is_object(), tenant_schedules);
+    }
+}

@@ -1,8 +1,5 @@
 //! Who gave a pod its node in the tenant, and what that means for its copy.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::fields::node_of;
@@ -20,8 +17,6 @@ pub(super) const REQUIRED_TERMS: [&str; 4] = [
 ];
 pub(super) const PREFERRED_TERMS: [&str; 3] =
     ["affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"];
-/// A scheduler that runs has said something of a pod by then.
-const SCHEDULER_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Assignment<'a> {
@@ -93,14 +88,18 @@ pub(super) fn wait(context: &SyncContext<'_>, pod: &Decoded) -> Option<Step> {
         return None;
     }
     let wait = Step::wait("the tenant's scheduler to bind it, as the pair has `scheduler: tenant`");
-    let created = text(&pod.json["metadata"]["creationTimestamp"]).parse::<Timestamp>().ok();
-    let due = created.and_then(|created| created.checked_add(SCHEDULER_PATIENCE).ok());
-    Some(if is_explained(context, &pod.json) {
-        wait.unreported()
-    } else if due > Some(context.circumstances.now) {
-        wait.unreported().at_most(SCHEDULER_PATIENCE)
-    } else {
-        wait
+    Some(if is_explained(context, &pod.json) { wait.unreported() } else { wait })
+}
+
+/// A scheduler that runs soon says something of a copy that asks for it.
+pub(super) fn wait_in_super(copy: &Decoded) -> Option<Step> {
+    let is_unseen = node_of(&copy.json).is_none()
+        && names_other_scheduler(&copy.json)
+        && scheduling_condition(&copy.json).is_null();
+    is_unseen.then(|| {
+        let name = text(&copy.json["spec"]["schedulerName"]);
+        let what = format!("a scheduler named {name:?} to bind it, here or in the super cluster");
+        Step::wait(what).apart(usize::MAX)
     })
 }
 

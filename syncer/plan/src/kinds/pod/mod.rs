@@ -302,7 +302,7 @@ fn downward(context: &SyncContext<'_>, original: &Decoded, copy: &Decoded) -> Ve
     if steps.is_empty() {
         steps.extend(drain::unlabel(context, copy));
     }
-    steps.extend(late_tokens(context, original, copy));
+    steps.extend(late_tokens(context, original, copy).or_else(|| assignment::wait_in_super(copy)));
     steps
 }
 

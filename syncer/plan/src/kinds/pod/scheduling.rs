@@ -37,6 +37,8 @@ pub(super) fn choose_nodes(
         take(spec, "nodeSelector");
         visit(spec, "affinity", &mut |affinity| drop(take(affinity, "nodeAffinity")));
     }
+    // Every node that the tenant sees has this label, and no real one.
+    visit(spec, "nodeSelector", &mut |selector| drop(take(selector, marks::VIRTUAL_NODE)));
     if let Some(node) = assignment.required() {
         take(spec, "schedulerName");
         assignment::require(spec, "matchFields", &by_name("In", node));

@@ -110,6 +110,7 @@ fn each_stage_of_a_pods_life_has_its_step() {
         (new.clone(), Some(terminating(bound(&made, "n1"))), false, "wait"),
         (bound(&new, "n1"), Some(down.clone()), false, "status Tenant"),
         (bound(&own_scheduler, "n1"), Some(self::copy(&own_scheduler)), false, "delete Super"),
+        (own_scheduler.clone(), Some(self::copy(&own_scheduler)), false, "wait"),
         (up.clone(), Some(bound(&down, "n2")), false, ""),
         (up.clone(), Some(made.clone()), false, ""),
         (up.clone(), None, false, "confirm"),
@@ -229,6 +230,12 @@ fn a_node_that_super_chose_is_only_preferred_by_the_next_copy_but_required_by_a_
     let told = body(&decide(&clone, &scheduled(copy(&clone))), 0);
     let marks = json!({marks::BOUND: null, marks::NODE_CHOSEN_BY: "author"});
     assert_eq!(told["metadata"]["annotations"], marks);
+}
+
+#[test]
+fn a_pod_may_select_virtual_nodes() {
+    let selecting = pod(json!({"nodeSelector": {marks::VIRTUAL_NODE: "true", "a": "b"}}));
+    assert_eq!(copy(&selecting)["spec"]["nodeSelector"], json!({"a": "b"}));
 }
 
 fn scheduled(pod: Value) -> Value {
