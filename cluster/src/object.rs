@@ -25,7 +25,7 @@ fn with_codec<R>(
         let (compressor, decompressor) = match codec {
             Some(ready) => ready,
             None => codec.insert((
-                Compressor::with_dictionary(1, DICTIONARY)?,
+                Compressor::with_dictionary(3, DICTIONARY)?,
                 Decompressor::with_dictionary(DICTIONARY)?,
             )),
         };

@@ -16,6 +16,10 @@ const MAX_ADDRESSES: usize = 2;
 
 pub type Object = sublet_cluster::Object<Summary>;
 
+// With an `Arc`'s counts it fills one of the allocator's sizes, and the next is a quarter larger.
+#[cfg(test)]
+const _: () = assert!(size_of::<Object>() <= 112);
+
 /// An object, with its JSON parsed.
 pub struct Decoded {
     object: Arc<Object>,
@@ -88,6 +92,8 @@ pub struct Marks {
     pub uid: Box<str>,
     pub version: u64,
     pub owner: Option<Box<str>>,
+    /// It has the label that super's watches select by, with this key.
+    is_labelled: bool,
 }
 
 /// What is known of a cached object without parsing it.
@@ -111,8 +117,6 @@ pub struct Summary {
     pub is_external_name: bool,
     /// It only holds an address for a Service that is yet to be copied.
     pub is_reservation: bool,
-    /// It has the label that super's watches select by, with the key that its marks have.
-    is_labelled: bool,
 }
 
 impl Summary {
@@ -143,7 +147,7 @@ impl Summary {
 /// The value of the label that super's watches select by.
 pub fn key_label(object: &Object) -> Option<Box<str>> {
     match object.summary.marks() {
-        Some(marks) if object.summary.is_labelled => Some(marks.cluster.clone()),
+        Some(marks) if marks.is_labelled => Some(marks.cluster.clone()),
         _ => object.json().ok()?["metadata"]["labels"][marks::CLUSTER].as_str().map(Into::into),
     }
 }
@@ -199,9 +203,12 @@ fn read_marks(annotations: &Keys<'_>, labels: &Keys<'_>) -> Option<Box<Marks>> {
     if annotations.contains_key(marks::ROOT) || labels.contains_key(marks::GENERATED_TOKEN) {
         return None;
     }
+    let label = mark(labels, marks::CLUSTER);
     let mark = |key| mark(annotations, key);
+    let cluster = mark(marks::CLUSTER)?;
     Some(Box::new(Marks {
-        cluster: mark(marks::CLUSTER)?,
+        is_labelled: label.as_ref() == Some(&cluster),
+        cluster,
         namespace: mark(marks::NAMESPACE).unwrap_or_default(),
         uid: mark(marks::UID).unwrap_or_default(),
         version: mark(marks::VERSION).and_then(|text| text.parse().ok()).unwrap_or_default(),
@@ -227,14 +234,12 @@ impl Summarize for Summary {
         let spec: Spec = head.field("spec").unwrap_or_default();
         let marks = read_marks(&annotations, &labels);
         let bound_to = spec.node_name.filter(|node| (1..=MAX_NAME).contains(&node.len()));
-        let label = mark(&labels, marks::CLUSTER);
         // Only super's word counts.
         let status: Status = marks.as_ref().and_then(|_| head.field("status")).unwrap_or_default();
         let is_finished = matches!(status.phase, "Succeeded" | "Failed");
         let addresses = status.addresses.iter().take(if is_finished { 0 } else { MAX_ADDRESSES });
         let mounts = |text| spec.volumes.is_some_and(|volumes| volumes.get().contains(text));
         Self {
-            is_labelled: marks.as_ref().is_some_and(|marks| label.as_ref() == Some(&marks.cluster)),
             is_daemon: bound_to.is_some() && is_daemon(head, &annotations),
             bound_to,
             addresses: addresses.map(|address| address.ip).collect(),
