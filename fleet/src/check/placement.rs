@@ -8,7 +8,8 @@ use sublet_config::Pair;
 
 /// Asks once for each selector and each class, and names one pair that has it.
 pub(super) async fn probe(client: &Client, pairs: impl Iterator<Item = &Pair>) -> Vec<String> {
-    let (mut selectors, mut classes) = (BTreeMap::new(), BTreeMap::new());
+    let mut selectors = BTreeMap::new();
+    let mut classes = BTreeMap::new();
     for Pair { name, policy, .. } in pairs {
         let labels: Vec<_> =
             policy.node_selector.iter().map(|(key, value)| format!("{key}={value}")).collect();

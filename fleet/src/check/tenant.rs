@@ -48,7 +48,8 @@ pub(super) async fn probe(client: &Client, pair: &Pair, checked: &mut Checked) {
 
 /// Whether one runs whose Lease Sublet may not take.
 async fn has_scheduler_at_large(client: &Client) -> Result<bool, Error> {
-    let (leases, key) = (Resource::of::<Lease>(), scheduler_lease_key());
+    let leases = Resource::of::<Lease>();
+    let key = scheduler_lease_key();
     let lease = client.get_json(&leases, &key).await?.unwrap_or_default();
     let renewed = lease["spec"]["renewTime"].as_str().and_then(|it| it.parse::<Timestamp>().ok());
     let is_live =

@@ -56,7 +56,8 @@ pub(super) async fn when_pairs_leave(cluster: &SuperCluster) -> Infallible {
 }
 
 pub(super) async fn after_bursts(cluster: &SuperCluster) -> Infallible {
-    let (mut compacted, mut before) = (0, 0);
+    let mut compacted = 0;
+    let mut before = 0;
     loop {
         tokio::time::sleep(COUNT_EVERY).await;
         with_caches(cluster, async |caches| {

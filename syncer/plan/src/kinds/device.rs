@@ -114,6 +114,7 @@ fn status(original: &Decoded, copy: &Decoded) -> Option<Step> {
     } else {
         json!({"devices": diff(&have["devices"], &real["devices"])?})
     };
-    let (patch, why) = (json!({"status": status}), "its allocation differs from its copy's");
+    let patch = json!({"status": status});
+    let why = "its allocation differs from its copy's";
     Some(Step::patch(Side::Tenant, &DEVICE_CLAIMS, original, Some("status"), patch, why))
 }

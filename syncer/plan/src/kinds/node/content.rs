@@ -124,7 +124,8 @@ pub(super) fn status_patch(
 /// heartbeat causes no write.
 fn status(context: &SyncContext<'_>, node: &Decoded, shown: &Value) -> Value {
     let [capacity, allocatable] = allocatable::of(context, node, shown);
-    let (real, shown) = (&node.json["status"], &shown["status"]);
+    let real = &node.json["status"];
+    let shown = &shown["status"];
     let same = |a: &Value, b: &Value| HEALTH.iter().all(|field| a[field] == b[field]);
     let current = |real: &Value| {
         items(&shown["conditions"]).iter().find(|old| same(old, real)).unwrap_or(real).clone()

@@ -62,8 +62,11 @@ fn is_made_with_node(pod: &Value) -> bool {
 
 fn chosen_by(pod: &Value) -> &str {
     let is_bound = scheduling_condition(pod)["status"] == "True";
-    let recorded = marks::annotation(pod, NODE_CHOSEN_BY).filter(|_| !is_made_with_node(pod));
-    recorded.unwrap_or(if is_bound { "scheduler" } else { "author" })
+    match marks::annotation(pod, NODE_CHOSEN_BY) {
+        Some(recorded) if !is_made_with_node(pod) => recorded,
+        _ if is_bound => "scheduler",
+        _ => "author",
+    }
 }
 
 /// Adds what the pod's status tells of its node to a patch that overwrites that status.

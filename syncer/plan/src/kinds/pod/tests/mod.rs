@@ -1,3 +1,6 @@
+mod guards;
+mod scheduling;
+
 use serde_json::{Value, json};
 
 use super::KIND;
@@ -196,106 +199,6 @@ fn a_new_pod_waits_for_what_it_reads_to_be_current() {
 }
 
 #[test]
-fn a_chosen_node_becomes_affinity_and_selectors_stay_inside_the_tenant() {
-    let term = json!({"namespaces": ["db"], "namespaceSelector": {}, "matchLabelKeys": ["hash"]});
-    let required = "requiredDuringSchedulingIgnoredDuringExecution";
-    let spec = json!({"nodeName": "n1", "priority": 7, "novel": true, "affinity": {"podAntiAffinity": {required: [term]}}});
-    let spec = &copy(&pod(spec))["spec"];
-    assert_eq!(
-        (&spec["nodeName"], &spec["priority"], &spec["novel"]),
-        (&Value::Null, &Value::Null, &json!(true))
-    );
-    assert_eq!(
-        spec["affinity"]["nodeAffinity"][required]["nodeSelectorTerms"][0]["matchFields"][0]["values"],
-        json!(["n1"])
-    );
-    let confined = json!({"matchLabels": {"tenancy.x-k8s.io/cluster": "acme-822b33"}});
-    let expected = json!([{"namespaces": ["acme-822b33-db"], "namespaceSelector": confined}]);
-    assert_eq!(spec["affinity"]["podAntiAffinity"][required], expected);
-}
-
-#[test]
-fn a_node_that_super_chose_is_only_preferred_by_the_next_copy_but_required_by_a_clone() {
-    let clone = with(
-        pod(json!({"nodeName": "n1"})),
-        json!({"metadata": {"annotations": {marks::BOUND: "true"}}}),
-    );
-    for (pod, expected) in [(&scheduled(clone.clone()), "preferred"), (&clone, "required")] {
-        let affinity = copy(pod)["spec"]["affinity"]["nodeAffinity"].take();
-        assert_eq!(
-            affinity.as_object().unwrap().keys().collect::<Vec<_>>(),
-            [&format!("{expected}DuringSchedulingIgnoredDuringExecution")]
-        );
-    }
-    let told = body(&decide(&clone, &scheduled(copy(&clone))), 0);
-    let marks = json!({marks::BOUND: null, marks::NODE_CHOSEN_BY: "author"});
-    assert_eq!(told["metadata"]["annotations"], marks);
-}
-
-#[test]
-fn a_pod_may_select_virtual_nodes() {
-    let selecting = pod(json!({"nodeSelector": {marks::VIRTUAL_NODE: "true", "a": "b"}}));
-    assert_eq!(copy(&selecting)["spec"]["nodeSelector"], json!({"a": "b"}));
-}
-
-fn scheduled(pod: Value) -> Value {
-    with(pod, json!({"status": {"conditions": [{"type": "PodScheduled", "status": "True"}]}}))
-}
-
-#[test]
-fn what_the_tenants_scheduler_settled_stays_out_of_the_copy_also_after_it_has_lost_the_say() {
-    let own = json!({"name": "app", "resources": {"limits": {"a.test/own": "1"}}});
-    let spec = json!({"nodeName": "n1", "nodeSelector": {"hidden": "x"}, "containers": [own]});
-    let original = scheduled(pod(spec));
-    let mut world = world(Some(&original), None);
-    world.settings.tenant_schedules = true;
-    let mut copy = running(world.created(&item()));
-    assert!(copy["spec"]["nodeSelector"].is_null());
-    copy["spec"]["containers"][0]["resources"] = json!({});
-    copy["metadata"]["annotations"][marks::SENT_SPEC] = "1/".into();
-    assert!(!outline(&decide(&original, &copy)).contains("resize"));
-}
-
-#[test]
-fn a_pod_that_waits_for_the_tenants_scheduler_is_told_unless_its_condition_says_why() {
-    let with_reason = |reason: &str, time: &str| {
-        let condition =
-            json!({"type": "PodScheduled", "reason": reason, "lastTransitionTime": time});
-        with(pod(json!({})), json!({"status": {"conditions": [condition]}}))
-    };
-    for (original, is_told) in [
-        (with_reason("Unschedulable", "later"), false),
-        (with_reason("Unschedulable", NOW), true),
-        (with_reason("SchedulingGated", "later"), true),
-    ] {
-        let mut world = world(Some(&original), None);
-        world.settings.tenant_schedules = true;
-        world.circumstances.absence.last_copy = Some(object(&with_reason("Unschedulable", NOW)));
-        let decision = world.decide(&item());
-        let Action::Wait(wait) = &decision.steps[0].action else { panic!("{decision:?}") };
-        assert_eq!(wait.is_reported, is_told, "{original}");
-    }
-}
-
-#[test]
-fn no_pod_gets_devices_by_naming_their_class_as_a_resource() {
-    let limits = json!({"deviceclass.resource.kubernetes.io/private": "1"});
-    let pod = pod(json!({"containers": [{"resources": {"limits": limits}}]}));
-    assert_eq!(outline(&world(Some(&pod), None).decide(&item())), "refuse");
-}
-
-#[test]
-fn a_daemon_sets_copy_is_at_rest_when_hardened() {
-    let daemon =
-        with(pod(json!({})), json!({"metadata": {"ownerReferences": [{"kind": "DaemonSet"}]}}));
-    let mut world = world(Some(&daemon), None);
-    world.settings.hardened = true;
-    let copy = world.created(&item());
-    world.put(Side::Super, &PODS, &copy);
-    assert_eq!(outline(&world.withdraw(&item())), "");
-}
-
-#[test]
 fn an_image_that_admission_rewrote_stays_and_one_edited_in_super_is_put_back() {
     let original = pod(json!({}));
     let image = |pod: &Value, image: &str, generation: i64| {
@@ -440,71 +343,6 @@ fn sublets_init_container_neither_holds_a_pods_size_nor_hides_why_it_cannot_star
         body(&decision, 0)["status"],
         json!({"containerStatuses": [waiting("a", "ErrImagePull")]})
     );
-}
-
-#[test]
-fn a_copy_with_no_node_is_replaced_when_the_guards_change_and_a_running_one_is_not() {
-    let gated = pod(json!({"schedulingGates": [{"name": "later"}]}));
-    let ungated = pod(json!({}));
-    let unrecorded = |copy| with(copy, json!({"metadata": {"annotations": {marks::GUARDS: null}}}));
-    for (original, copy, by_worker, by_revoker) in [
-        (&gated, copy(&gated), true, true),
-        (&ungated, copy(&ungated), true, true),
-        (&ungated, running(copy(&ungated)), false, false),
-        (&gated, unrecorded(copy(&gated)), false, false),
-        (&ungated, unrecorded(copy(&gated)), true, false),
-    ] {
-        let mut world = world(Some(original), Some(&copy));
-        assert_eq!(outline(&world.withdraw(&item())), "");
-        world.settings.hardened = true;
-        let deletes = [world.decide(&item()), world.withdraw(&item())]
-            .map(|decision| outline(&decision).contains("delete"));
-        assert_eq!(deletes, [by_worker, by_revoker], "{original} {copy}");
-    }
-}
-
-#[test]
-fn no_update_starts_a_container_beside_an_exposed_copy_or_from_a_nodes_cache() {
-    let gated = pod(json!({"schedulingGates": [{"name": "later"}]}));
-    let mut exposed = world(Some(&pod(json!({}))), Some(&copy(&gated)));
-    assert_eq!(outline(&exposed.decide(&item())), "patch Super");
-    exposed.refused_withdrawal = Some(Item::new("Service", "shop", "open"));
-    assert_eq!(outline(&exposed.decide(&item())), "wait");
-
-    let edited = running(pod(json!({"containers": [{"name": "app", "image": "theirs:1"}]})));
-    let mut hardened = world(Some(&edited), Some(&running(copy(&pod(json!({}))))));
-    hardened.settings.hardened = true;
-    assert!(hardened.decide(&item()).steps[0].why.contains("allow.cachedImages"));
-}
-
-#[test]
-fn hardened_refuses_a_new_pod_that_would_lose_its_sandbox_and_bounds_a_probes_grace() {
-    let annotations = json!({"io.kubernetes.cri.untrusted-workload": "true"});
-    let sandboxed = with(pod(json!({})), json!({"metadata": {"annotations": annotations}}));
-    let old = running(copy(&sandboxed));
-    for (copy, expected) in [(None, "refuse"), (Some(&old), "patch Super")] {
-        let mut world = world(Some(&sandboxed), copy);
-        world.settings.hardened = true;
-        assert!(outline(&world.decide(&item())).starts_with(expected));
-        assert!(!outline(&world.withdraw(&item())).contains("delete"));
-    }
-    let probe = json!({"livenessProbe": {"terminationGracePeriodSeconds": 315_360_000}});
-    let slow = with(probe, json!({"lifecycle": {"preStop": {"sleep": {"seconds": 4000}}}}));
-    let mut world = world(Some(&pod(json!({"containers": [slow]}))), None);
-    world.settings.hardened = true;
-    let sent = &world.created(&item())["spec"]["containers"][0];
-    assert_eq!(sent["livenessProbe"]["terminationGracePeriodSeconds"], 3600);
-    assert_eq!(sent["lifecycle"]["preStop"]["sleep"]["seconds"], 3600);
-}
-
-#[test]
-fn a_gated_pod_that_narrows_its_selector_against_the_pairs_loses_its_copy() {
-    let mut world = world(Some(&pod(json!({"schedulingGates": [{"name": "later"}]}))), None);
-    world.settings.policy.node_selector.insert("pool".into(), "shared".into());
-    let copy = world.created(&item());
-    let narrowed = pod(json!({"nodeSelector": {"pool": "other"}}));
-    world.put_both(&PODS, Some(&narrowed), Some(&copy));
-    assert_eq!(outline(&world.decide(&item())), "delete Super");
 }
 
 #[test]

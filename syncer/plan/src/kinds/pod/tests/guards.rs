@@ -1,0 +1,76 @@
+//! What the pair's guards do to a pod.
+
+use super::*;
+
+#[test]
+fn a_copy_with_no_node_is_replaced_when_the_guards_change_and_a_running_one_is_not() {
+    let gated = pod(json!({"schedulingGates": [{"name": "later"}]}));
+    let ungated = pod(json!({}));
+    let unrecorded = |copy| with(copy, json!({"metadata": {"annotations": {marks::GUARDS: null}}}));
+    for (original, copy, by_worker, by_revoker) in [
+        (&gated, copy(&gated), true, true),
+        (&ungated, copy(&ungated), true, true),
+        (&ungated, running(copy(&ungated)), false, false),
+        (&gated, unrecorded(copy(&gated)), false, false),
+        (&ungated, unrecorded(copy(&gated)), true, false),
+    ] {
+        let mut world = world(Some(original), Some(&copy));
+        assert_eq!(outline(&world.withdraw(&item())), "");
+        world.settings.hardened = true;
+        let deletes = [world.decide(&item()), world.withdraw(&item())]
+            .map(|decision| outline(&decision).contains("delete"));
+        assert_eq!(deletes, [by_worker, by_revoker], "{original} {copy}");
+    }
+}
+
+#[test]
+fn no_update_starts_a_container_beside_an_exposed_copy_or_from_a_nodes_cache() {
+    let gated = pod(json!({"schedulingGates": [{"name": "later"}]}));
+    let mut exposed = world(Some(&pod(json!({}))), Some(&copy(&gated)));
+    assert_eq!(outline(&exposed.decide(&item())), "patch Super");
+    exposed.refused_withdrawal = Some(Item::new("Service", "shop", "open"));
+    assert_eq!(outline(&exposed.decide(&item())), "wait");
+
+    let edited = running(pod(json!({"containers": [{"name": "app", "image": "theirs:1"}]})));
+    let mut hardened = world(Some(&edited), Some(&running(copy(&pod(json!({}))))));
+    hardened.settings.hardened = true;
+    assert!(hardened.decide(&item()).steps[0].why.contains("allow.cachedImages"));
+}
+
+#[test]
+fn hardened_refuses_a_new_pod_that_would_lose_its_sandbox_and_bounds_a_probes_grace() {
+    let annotations = json!({"io.kubernetes.cri.untrusted-workload": "true"});
+    let sandboxed = with(pod(json!({})), json!({"metadata": {"annotations": annotations}}));
+    let old = running(copy(&sandboxed));
+    for (copy, expected) in [(None, "refuse"), (Some(&old), "patch Super")] {
+        let mut world = world(Some(&sandboxed), copy);
+        world.settings.hardened = true;
+        assert!(outline(&world.decide(&item())).starts_with(expected));
+        assert!(!outline(&world.withdraw(&item())).contains("delete"));
+    }
+    let probe = json!({"livenessProbe": {"terminationGracePeriodSeconds": 315_360_000}});
+    let slow = with(probe, json!({"lifecycle": {"preStop": {"sleep": {"seconds": 4000}}}}));
+    let mut world = world(Some(&pod(json!({"containers": [slow]}))), None);
+    world.settings.hardened = true;
+    let sent = &world.created(&item())["spec"]["containers"][0];
+    assert_eq!(sent["livenessProbe"]["terminationGracePeriodSeconds"], 3600);
+    assert_eq!(sent["lifecycle"]["preStop"]["sleep"]["seconds"], 3600);
+}
+
+#[test]
+fn no_pod_gets_devices_by_naming_their_class_as_a_resource() {
+    let limits = json!({"deviceclass.resource.kubernetes.io/private": "1"});
+    let pod = pod(json!({"containers": [{"resources": {"limits": limits}}]}));
+    assert_eq!(outline(&world(Some(&pod), None).decide(&item())), "refuse");
+}
+
+#[test]
+fn a_daemon_sets_copy_is_at_rest_when_hardened() {
+    let daemon =
+        with(pod(json!({})), json!({"metadata": {"ownerReferences": [{"kind": "DaemonSet"}]}}));
+    let mut world = world(Some(&daemon), None);
+    world.settings.hardened = true;
+    let copy = world.created(&item());
+    world.put(Side::Super, &PODS, &copy);
+    assert_eq!(outline(&world.withdraw(&item())), "");
+}
