@@ -9,6 +9,7 @@
 
 mod bursts;
 mod pattern;
+mod rejection;
 mod sides;
 mod step;
 mod story;

@@ -1,10 +1,11 @@
 //! The clusters in which a story runs.
 
-use std::{fs, panic::resume_unwind};
+use std::{fs, panic::resume_unwind, sync::Mutex};
 
 use crate::real_node::*;
 
 const PRIVILEGED_NAME: &str = "umbrella";
+const SCHEDULING_NAME: &str = "hooli";
 /// Owners first. Deleting the namespace instead would take hundreds of requests.
 const WORKLOADS: [&str; 9] = [
     "batch:cronjobs",
@@ -18,28 +19,37 @@ const WORKLOADS: [&str; 9] = [
     "services",
 ];
 
-/// A tenant whose pair has `podSecurity: privileged`. It joins the testbed when it is first needed.
-static PRIVILEGED: LazyLock<Plane> = LazyLock::new(|| {
+/// Each of these joins the testbed when it is first needed.
+static PRIVILEGED: LazyLock<Plane> = LazyLock::new(|| join_privileged(PRIVILEGED_NAME, "super"));
+static SCHEDULING: LazyLock<Plane> = LazyLock::new(|| join_privileged(SCHEDULING_NAME, "tenant"));
+
+fn join_privileged(name: &str, scheduler: &str) -> Plane {
+    static EDITING: Mutex<()> = Mutex::new(());
     let plane = Plane::tenant(Options::default()).unwrap();
     let access = plane.sublet_kubeconfig(plane.server());
-    let kubeconfig = BED.sandbox.write("privileged.kubeconfig", access).unwrap();
+    let kubeconfig = BED.sandbox.write(&format!("{name}.kubeconfig"), access).unwrap();
+    let editing = EDITING.lock().unwrap();
     let mut config: Value =
         serde_saphyr::from_str(&fs::read_to_string(&BED.config).unwrap()).unwrap();
     config["pairs"].as_array_mut().unwrap().push(json!({
-        "name": PRIVILEGED_NAME, "tenant": {"kubeconfig": kubeconfig}, "podSecurity": "privileged",
+        "name": name, "tenant": {"kubeconfig": kubeconfig},
+        "podSecurity": "privileged", "scheduler": scheduler,
     }));
     let next = BED.sandbox.write("next.yaml", config.to_string()).unwrap();
     fs::rename(next, &BED.config).unwrap();
-    let copy = format!("/namespaces/{}", PairKey::of(PRIVILEGED_NAME).namespace("default"));
+    drop(editing);
+    let copy = format!("/namespaces/{}", PairKey::of(name).namespace("default"));
     eventually("the privileged pair", || BED.super_.api.get(&copy));
     plane
-});
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Side {
     PlainSuper,
     Tenant,
     PrivilegedTenant,
+    /// Privileged too, and with `scheduler: tenant`. It runs only pods that name their node.
+    SchedulingTenant,
 }
 
 impl Side {
@@ -63,6 +73,7 @@ impl Side {
             }
             Self::Tenant => Home::new(NAMES[0], &BED.tenants[0], namespace),
             Self::PrivilegedTenant => Home::new(PRIVILEGED_NAME, &PRIVILEGED, namespace),
+            Self::SchedulingTenant => Home::new(SCHEDULING_NAME, &SCHEDULING, namespace),
         }
     }
 }
