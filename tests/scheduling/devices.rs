@@ -56,6 +56,22 @@ fn install_driver(node: &str) {
     .unwrap();
 }
 
+fn assert_a_withdrawn_class_takes_no_new_pod_and_stops_none(space: &Space) {
+    let made = space.original("pods/next").unwrap()["status"]["resourceClaimStatuses"].take();
+    let in_use = made[0]["resourceClaimName"].as_str().unwrap();
+    let mut gated = claiming("gated", "resourceClaimName", in_use);
+    gated["spec"]["schedulingGates"] = json!([{"name": "lab.test/later"}]);
+    space.create("pods", gated);
+    eventually("the gated pod's copy", || space.copy_now("pods/gated"));
+    let class = format!("{CLASSES}/gpu.example.test");
+    space.super_.merge(&class, &json!({"metadata": {"labels": null}})).unwrap();
+    settles("the free claim and the gated pod to lose their copies", || {
+        gone(&space.super_, &space.down(&format!("{CLAIMS}/shared")))?;
+        gone(&space.super_, &space.down("pods/gated"))?;
+        space.is_ready("next")
+    });
+}
+
 #[test]
 fn claims_get_public_devices_within_the_quota_and_free_them_with_their_pods() {
     let pool = add_pool("claimed", 2);
@@ -137,15 +153,7 @@ fn claims_get_public_devices_within_the_quota_and_free_them_with_their_pods() {
     space.delete("pods/sharer");
     settles("the shared claim to be free", || same(&shared()?, &json!({})));
 
-    // A class that is no longer public takes no new pod, and stops none.
-    space
-        .super_
-        .merge(&format!("{CLASSES}/gpu.example.test"), &json!({"metadata": {"labels": null}}))
-        .unwrap();
-    settles("the free claim to lose its copy", || {
-        gone(&space.super_, &space.down(&format!("{CLAIMS}/shared")))?;
-        space.is_ready("next")
-    });
+    assert_a_withdrawn_class_takes_no_new_pod_and_stops_none(&space);
 
     rig.stop();
     let role = "rbac.authorization.k8s.io:/clusterroles/sublet-tenant";

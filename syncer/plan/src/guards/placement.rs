@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use sublet_cluster::{Key, Resource};
 use sublet_config::Operator;
 
+use super::patches;
 use crate::{
     Object, Settings, Side, SyncContext,
     json::{at, items, set, take, text},
@@ -170,9 +171,9 @@ fn runtime_class(context: &SyncContext<'_>, name: &str) -> Result<String, String
     }
     let handler = |class: &Object| class.json().map(|mut it| take(&mut it, "handler")).ok();
     let named = |side| context.view.object(side, &RUNTIME_CLASSES, &Key::global(name));
-    // An operator's patch may force one of super's, and the tenant must not give that another meaning.
+    let is_forced = patches::may_force(context.settings, &["runtimeClassName"]);
     let own = named(Side::Tenant)
-        .filter(|class| !class.summary.is_marked(context.key()))
+        .filter(|class| !is_forced && !class.summary.is_marked(context.key()))
         .and_then(|class| handler(&class))
         .filter(|own| named(Side::Super).is_none_or(|it| handler(&it).as_ref() == Some(own)));
     let mut offered = context.view.objects_in(Side::Super, &RUNTIME_CLASSES, "").into_iter();

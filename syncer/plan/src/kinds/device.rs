@@ -2,6 +2,7 @@
 //! allocates comes back.
 
 use serde_json::{Value, json};
+use sublet_cluster::Key;
 
 use super::public;
 use crate::{
@@ -59,6 +60,18 @@ pub(super) fn wait_for(context: &SyncContext<'_>, name: &str) -> Option<Step> {
             && copy.json().is_ok_and(|copy| check(context, &copy).is_ok())
     });
     (!is_usable).then(|| Step::wait_for(item))
+}
+
+/// Whether the pair has a claim's copy of this name that no new pod may use any more.
+pub(super) fn is_withdrawn(context: &SyncContext<'_>, name: &str) -> bool {
+    if !is_synced(context) || context.view.served(Side::Super, &DEVICE_CLASSES).is_none() {
+        return false;
+    }
+    let key = Key::new(context.copy_key.namespace(), name);
+    let copy = context.view.object(Side::Super, &DEVICE_CLAIMS, &key);
+    copy.filter(|copy| context.owns(copy).is_some())
+        .and_then(|copy| copy.json().ok())
+        .is_some_and(|copy| check(context, &copy).is_err())
 }
 
 fn check(context: &SyncContext<'_>, claim: &Value) -> Result<(), String> {

@@ -11,6 +11,8 @@ use super::{fields::node_of, update};
 use crate::{
     Decoded, Settings, Side, Step, SyncContext,
     guards::placement,
+    json::items,
+    kinds::device,
     marks,
     resources::{PODS, PRIORITY_CLASSES, RUNTIME_CLASSES},
 };
@@ -71,7 +73,10 @@ fn has_lost_a_right(context: &SyncContext<'_>, copy: &Value) -> bool {
     let sent = json!({"tolerations": update::sent_tolerations(copy)});
     context.view.follow_reserved_taints();
     let reserved = &context.circumstances.reserved_taints;
+    let claims = items(&copy["spec"]["resourceClaims"]).iter();
+    let mut claims = claims.filter_map(|claim| claim["resourceClaimName"].as_str());
     were_public.any(|class| !names_public_class(context, copy, class))
+        || claims.any(|name| device::is_withdrawn(context, name))
         || placement::withheld(&sent, None, context.settings, reserved).is_some()
 }
 

@@ -9,6 +9,7 @@ mod dns;
 mod downward_api;
 mod ephemeral;
 pub(super) mod fields;
+mod forced;
 mod gates;
 mod links;
 pub(super) mod references;

@@ -6,11 +6,12 @@ use sublet_config::digest;
 use super::{
     assignment::{self, Assignment, by_name},
     fields::{RESOURCE_LISTS, node_of},
+    forced::Forced,
     steering::Steering,
 };
 use crate::{
     Decoded, IndexEntry, Side, Step, SyncContext,
-    guards::placement,
+    guards::{patches::may_force, placement},
     json::{at, entries, items, retain, select, set, take, text, visit},
     kinds::node,
     marks::{self, MADE_FOR_NODE, REPLICA_OF, STEERING},
@@ -32,6 +33,7 @@ pub(super) fn choose_nodes(
     spec: &mut Value,
 ) -> Result<Option<String>, String> {
     let assignment = Assignment::of(pod, context.settings);
+    let forced = Forced::take_from(spec, context.settings);
     // The tenant's scheduler has settled these, by the labels that it is shown.
     if context.settings.tenant_schedules && matches!(assignment, Assignment::Scheduled(_)) {
         take(spec, "nodeSelector");
@@ -57,6 +59,7 @@ pub(super) fn choose_nodes(
         let after = choice(spec);
         steered = (after != before).then(|| digest(&after.to_string(), 12));
     }
+    forced.put_into(spec);
     if let Assignment::Preferred(node) = assignment {
         assignment::prefer(spec, &by_name("In", node));
     }
@@ -69,8 +72,14 @@ pub(super) fn drop_settled(context: &SyncContext<'_>, pod: &Decoded, spec: &mut 
     let (true, Some(node)) = (context.settings.tenant_schedules, node_of(&pod.json)) else {
         return;
     };
-    take(spec, "topologySpreadConstraints");
-    visit(spec, "affinity", &mut |affinity| retain(affinity, |it| it == "nodeAffinity"));
+    if !may_force(context.settings, &["topologySpreadConstraints"]) {
+        take(spec, "topologySpreadConstraints");
+    }
+    visit(spec, "affinity", &mut |affinity| {
+        retain(affinity, |it| {
+            it == "nodeAffinity" || may_force(context.settings, &["affinity", it])
+        });
+    });
     let extended = |spec: &Value| -> Vec<String> {
         let lists = RESOURCE_LISTS.into_iter().flat_map(|path| select(spec, path));
         lists

@@ -74,3 +74,55 @@ fn a_daemon_sets_copy_is_at_rest_when_hardened() {
     world.put(Side::Super, &PODS, &copy);
     assert_eq!(outline(&world.withdraw(&item())), "");
 }
+
+fn force(world: &mut World, spec: &Value) {
+    let patch = json!({"kind": "Pod", "merge": {"spec": spec}});
+    world.settings.kinds.patches = vec![serde_json::from_value(patch).unwrap()];
+}
+
+#[test]
+fn neither_a_tenants_label_nor_its_scheduler_lifts_the_placement_that_a_patch_forces() {
+    let requirement = json!({"key": "sandbox", "operator": "Exists"});
+    let required = json!({"nodeSelectorTerms": [{"matchExpressions": [requirement]}]});
+    let forced = json!({
+        "nodeSelector": {"sandbox": "true"},
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}},
+    });
+    for (tenant_schedules, original) in [
+        (false, pod(json!({"nodeSelector": {"disk": "fast"}}))),
+        (true, scheduling::scheduled(pod(json!({"nodeName": "n2"})))),
+    ] {
+        let mut world = world(Some(&original), None);
+        world.settings.tenant_schedules = tenant_schedules;
+        force(&mut world, &forced);
+        let real = json!({"metadata": {"name": "n2", "uid": "real", "resourceVersion": "1"}});
+        world.put(Side::Super, &NODES, &real);
+        world.settings.nodes.all = true;
+        let labels = json!({"metadata": {"labels": {"sandbox": "true", "disk": "fast"}}});
+        let shown = with(world.created(&crate::kinds::node::item("n2")), labels);
+        world.put(Side::Tenant, &NODES, &shown);
+        let mut spec = world.created(&item())["spec"].take();
+        assert_eq!(spec["nodeSelector"], forced["nodeSelector"]);
+        let by_name = json!({"key": "metadata.name", "operator": "In", "values": ["n2"]});
+        assert_eq!(
+            *crate::json::at(&mut spec, &crate::kinds::pod::assignment::REQUIRED_TERMS),
+            json!([{"matchExpressions": [requirement], "matchFields": [by_name]}])
+        );
+    }
+}
+
+#[test]
+fn a_tenants_own_runtime_class_never_stands_in_for_one_that_a_patch_forces() {
+    let sandboxed = json!({"runtimeClassName": "gvisor"});
+    let class = |name: &str, labels: Value| {
+        let metadata = json!({"name": name, "uid": name, "resourceVersion": "1", "labels": labels});
+        json!({"metadata": metadata, "handler": "runc"})
+    };
+    let mut world = world(Some(&pod(sandboxed.clone())), None);
+    let classes = &crate::resources::RUNTIME_CLASSES;
+    world.put(Side::Super, classes, &class("plain", json!({marks::PUBLIC: "true"})));
+    world.put(Side::Tenant, classes, &class("gvisor", json!({})));
+    assert_eq!(world.created(&item())["spec"]["runtimeClassName"], "plain");
+    force(&mut world, &sandboxed);
+    assert_eq!(outline(&world.decide(&item())), "refuse");
+}

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn scheduled(pod: Value) -> Value {
+pub(super) fn scheduled(pod: Value) -> Value {
     with(pod, json!({"status": {"conditions": [{"type": "PodScheduled", "status": "True"}]}}))
 }
 
