@@ -146,7 +146,8 @@ fn what_is_in_the_way_is_reported_and_left_alone() {
 
 #[test]
 fn both_clusters_root_ca_coexist_with_no_retry_and_pods_read_the_tenants() {
-    let rig = Rig::start(Setup::patrolling());
+    // A new node's first writes can meet those of the tenant's controllers.
+    let rig = Rig::start(Setup { pair: json!({"nodes": {"atLeast": 0}}), ..Setup::patrolling() });
     let spaces = [rig.space(), rig.space(), rig.space()];
     let space = &spaces[0];
     space.config_map("tenant-kube-root-ca.crt", "the tenant's own");
