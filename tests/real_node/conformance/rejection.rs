@@ -15,11 +15,7 @@ fn a_stateful_sets_pod_fails_while_its_host_port_is_taken_and_is_then_made_again
             eventually("the holder", || home.space.is_ready("holder"));
 
             let seen = record(&home.plane.api, &home.space.up("pods"));
-            let labels = json!({"app": "db"});
-            let template = json!({"metadata": {"labels": labels}, "spec": pod("", spec)["spec"]});
-            let spec = json!({"selector": {"matchLabels": labels}, "template": template});
-            home.space
-                .create("apps:statefulsets", json!({"metadata": {"name": "db"}, "spec": spec}));
+            home.deploy("statefulsets", "db", json!({"template": {"spec": pod("", spec)["spec"]}}));
             let is_rejected = |pod: &Value| {
                 pod["status"]["phase"] == "Failed" && pod["status"]["reason"] == "NodePorts"
             };

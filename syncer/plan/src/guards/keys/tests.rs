@@ -141,7 +141,8 @@ fn a_reflection_never_goes_down_without_its_limit() {
 
 #[test]
 fn a_login_at_the_pairs_own_host_is_harmless_only_where_requests_come_in() {
-    let (key, url) = ("a.istio.io/auth-url", "https://login.acme.test/auth");
+    let key = "a.istio.io/auth-url";
+    let url = "https://login.acme.test/auth";
     let found = ["Ingress", "Pod", "Namespace"]
         .map(|kind| outcome(kind, &json!({key: url}), key, &settings(&[], true)));
     assert_eq!(found, [url, "refused", "off"]);

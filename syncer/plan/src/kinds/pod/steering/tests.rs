@@ -48,7 +48,8 @@ fn some_spec(random: &mut Rng) -> Value {
 
 #[test]
 fn a_copy_fits_just_the_real_nodes_whose_virtual_ones_its_original_fits() {
-    let (mut random, settings) = (Rng::with_seed(15), settings());
+    let mut random = Rng::with_seed(15);
+    let settings = settings();
     let mut outcomes = [0, 0];
     for _ in 0..3000 {
         let real = NODES.map(|_| some_labels(&mut random, &KEYS[..1]));
