@@ -18,6 +18,11 @@ pub(crate) fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// On P-256, which costs a handshake or a token a tenth of what the default P-384 does.
+pub(crate) fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
+}
+
 /// All have the same name, as the CAs of clusters from one installer do.
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -32,7 +37,7 @@ impl Authority {
         let mut ca = CertificateParams::default();
         ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         ca.distinguished_name.push(DnType::CommonName, "sublet lab CA");
-        Ok(Self(CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?))
+        Ok(Self(CertifiedIssuer::self_signed(ca, new_key()?)?))
     }
 
     pub fn pem(&self) -> String {
@@ -54,7 +59,7 @@ impl Authority {
     }
 
     fn sign(&self, subject: &CertificateParams) -> Result<Identity> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Identity {
             certificate: subject.signed_by(&key, &self.0)?.pem(),
             key: key.serialize_pem(),

@@ -7,11 +7,12 @@ use std::{fs, net::Ipv4Addr, path::PathBuf, process::Command};
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use parking_lot::Mutex;
-use rcgen::KeyPair;
 use serde_json::json;
 
 use crate::{
-    Api, Authority, Enclosure, Identity, Sandbox, program,
+    Api, Authority, Enclosure, Identity, Sandbox,
+    pki::new_key,
+    program,
     programs::program_of,
     real_node,
     sandbox::{Process, free_port},
@@ -124,11 +125,11 @@ impl Plane {
 
     fn launch(options: Options, roles: &'static str) -> Result<Self> {
         let sandbox = Sandbox::new()?;
-        let signer = KeyPair::generate()?;
+        let signer = new_key()?;
         let authority = Authority::new()?;
         let front_authority = Authority::new()?;
         // Any local user can reach the port, so the tokens come from a real source of randomness.
-        let token = || KeyPair::generate().map(|key| hex::encode(&key.public_key_raw()[1..17]));
+        let token = || new_key().map(|key| hex::encode(&key.public_key_raw()[1..17]));
         let admin_token = token()?;
         let sublet_token = token()?;
         let users = format!("{admin_token},admin,1,system:masters\n{sublet_token},sublet,2\n");

@@ -59,9 +59,10 @@ impl Sandbox {
             .args(args.iter().map(AsRef::as_ref))
             .current_dir(&self.folder)
             .process_group(self.leader.id().try_into()?);
-        // Tests are short of CPU, not of memory. Benchmarks keep Go's default.
+        // Tests are short of CPU, not of memory, and a Go program's second thread mostly spins.
+        // Benchmarks keep Go's defaults.
         if cfg!(debug_assertions) {
-            command.env("GOGC", "400");
+            command.env("GOGC", "400").env("GOMAXPROCS", "1");
         }
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         Ok(Process {

@@ -3,6 +3,7 @@
 
 mod claims;
 mod definitions;
+mod failure;
 mod pairs;
 mod rig;
 mod space;

@@ -13,7 +13,7 @@ use sublet_lab::{Exchange, Proxy, Sandbox, Sublet};
 
 use super::{
     Api, Context, Fault, Options, Plane, Request, SUPER, Space, Super, Value, elements, ensure,
-    eventually, json, same,
+    eventually, failure, json, same,
 };
 
 const BINARY: &str = env!("CARGO_BIN_EXE_sublet");
@@ -75,6 +75,7 @@ impl Rig {
     }
 
     pub(crate) fn on(super_: &'static Super, setup: Setup) -> Self {
+        failure::remember();
         let name = unique("pair");
         let tenant = Plane::tenant(setup.tenant).unwrap();
         let sandbox = Sandbox::new().unwrap();
@@ -314,10 +315,8 @@ impl Drop for Rig {
             let log = sublet.log();
             let lines: Vec<_> =
                 log.lines().filter(|line| !line.contains("no pair has that key")).collect();
-            eprintln!(
-                "the end of sublet's log:\n{}",
-                lines[lines.len().saturating_sub(40)..].join("\n")
-            );
+            let end = lines[lines.len().saturating_sub(40)..].join("\n");
+            eprintln!("the end of sublet's log:\n{end}\n{}", failure::latest());
         }
     }
 }

@@ -104,7 +104,8 @@ impl Certificate {
 fn made_here(host: &str, authorities: &[&Keys]) -> Result<Served, Error> {
     let intermediate = keys::authority("sublet-gateway");
     let intermediates_key = KeyPair::generate()?;
-    let key = KeyPair::generate()?;
+    // It signs every handshake, which P-256 does many times faster than the default P-384.
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     let issuer = Issuer::from_params(&intermediate, &intermediates_key);
     let mut chain =
         vec![CertificateParams::new([host.to_owned()])?.signed_by(&key, &issuer)?.into()];
