@@ -168,6 +168,7 @@ pub(crate) struct Nodes {
     pub all: Option<bool>,
     pub labels: Option<Vec<Text>>,
     pub real_addresses: Option<bool>,
+    pub own_names: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]

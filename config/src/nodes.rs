@@ -22,10 +22,18 @@ pub struct Nodes {
     /// Keys that are shown besides the well-known ones. Each may have one `*`.
     pub labels: Vec<String>,
     pub real_addresses: bool,
+    /// Each has a name of its own even if the gateway has only an IP address.
+    pub own_names: bool,
 }
 
 impl Default for Nodes {
     fn default() -> Self {
-        Self { at_least: 2, all: false, labels: Vec::new(), real_addresses: false }
+        Self {
+            at_least: 2,
+            all: false,
+            labels: Vec::new(),
+            real_addresses: false,
+            own_names: false,
+        }
     }
 }

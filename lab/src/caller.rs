@@ -19,7 +19,7 @@ use crate::{Identity, pki::provider};
 pub struct Caller<'a> {
     /// `host:port`.
     pub address: &'a str,
-    /// The name that it asks for in the handshake.
+    /// The name that it asks for, in the handshake and in the request.
     pub server_name: &'a str,
     pub identity: Option<&'a Identity>,
 }
@@ -39,8 +39,8 @@ impl Caller<'_> {
         let connection =
             ClientConnection::new(Arc::new(tls), self.server_name.to_owned().try_into()?)?;
         let mut stream = StreamOwned::new(connection, tcp);
-        let start = [&format!("{method} {path} HTTP/1.1"), "host: lab"];
-        stream.write_all([&start, headers, &["", ""]].concat().join("\r\n").as_bytes())?;
+        let start = format!("{method} {path} HTTP/1.1\r\nhost: {}", self.server_name);
+        stream.write_all([&[&*start], headers, &["", ""]].concat().join("\r\n").as_bytes())?;
         let mut reply = Vec::new();
         let ended = stream.read_to_end(&mut reply);
         let reply = String::from_utf8_lossy(&reply).into_owned();

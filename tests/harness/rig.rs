@@ -5,7 +5,11 @@ use std::{
     fs,
     path::Path,
     process::{Command, Output, Stdio},
-    sync::atomic::{AtomicUsize, Ordering},
+    ptr,
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use sublet_config::PairKey;
@@ -13,7 +17,7 @@ use sublet_lab::{Exchange, Proxy, Sandbox, Sublet};
 
 use super::{
     Api, Context, Fault, Options, Plane, Request, SUPER, Space, Super, Value, elements, ensure,
-    eventually, failure, json, same,
+    eventually, failure, json, name_of, same,
 };
 
 const BINARY: &str = env!("CARGO_BIN_EXE_sublet");
@@ -290,6 +294,18 @@ impl Rig {
         Ok(messages.filter(|message| message.contains(text)).map(Into::into).collect())
     }
 
+    /// Every later `sublet` would list them, and write an Event about their key. Deleting them
+    /// costs super more than that.
+    fn disown_namespaces(&self) -> anyhow::Result<()> {
+        let api = &self.super_.plane.api;
+        let unlabel = json!({"metadata": {"labels": {"tenancy.x-k8s.io/cluster": null}}});
+        let own = format!("/namespaces?labelSelector=tenancy.x-k8s.io/cluster={}", self.key);
+        for namespace in api.list(&own)? {
+            api.merge(&format!("/namespaces/{}", name_of(&namespace)), &unlabel)?;
+        }
+        Ok(())
+    }
+
     /// A namespace that need not exist.
     pub(crate) fn space_to_be(&self, name: &str) -> Space {
         let tenant = self.tenant.api.clone();
@@ -317,6 +333,10 @@ impl Drop for Rig {
                 log.lines().filter(|line| !line.contains("no pair has that key")).collect();
             let end = lines[lines.len().saturating_sub(40)..].join("\n");
             eprintln!("the end of sublet's log:\n{end}\n{}", failure::latest());
+        }
+        self.kill();
+        if LazyLock::get(&SUPER).is_some_and(|shared| ptr::eq(shared, self.super_)) {
+            let _ = self.disown_namespaces();
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Which nodes a tenant sees, and what it sees of them.
 
-use sublet_lab::free_port;
+use sublet_lab::{Caller, free_port};
 
 use super::*;
 
@@ -83,4 +83,49 @@ fn a_node_shows_the_labels_and_addresses_that_the_pair_is_given() {
         );
         same(&(rig.metric("sublet_gateway_requests_total", &["api=kubelet"]) > 0), &true)
     });
+}
+
+#[test]
+fn behind_one_ip_address_each_node_can_have_a_name_by_which_its_pods_are_reported_once() {
+    let pool = add_pool("named", 2);
+    let mut rig = rig_in("named", Setup::default());
+    let gateway = format!("127.0.0.1:{}", free_port().unwrap());
+    rig.config["gateway"] = json!({"listen": gateway, "address": gateway});
+    rig.config["supers"]["main"]["dns"] = json!({"address": "192.0.2.53"});
+    rig.run();
+    let space = rig.space();
+    for node in &pool {
+        space.run(pod(&format!("on-{node}"), json!({"nodeName": node})));
+    }
+    let scraper = rig.tenant.authority.client("prometheus", "system:masters").unwrap();
+    let scrape = |server_name: &str| {
+        Caller { address: &gateway, server_name, identity: Some(&scraper) }.send(
+            "GET",
+            "/pods",
+            &[],
+        )
+    };
+    eventually("a refusal that names the setting", || {
+        let (code, said) = scrape("127.0.0.1")?;
+        same(&(code, said.contains("nodes.ownNames")), &(421, true))
+    });
+
+    rig.change_pair(json!({"nodes": {"ownNames": true}}));
+    for node in &pool {
+        let name = format!("{node}.sublet-nodes.svc");
+        let expected = json!([
+            {"type": "Hostname", "address": "127.0.0.1"}, {"type": "ExternalDNS", "address": name},
+        ]);
+        settles("the node's name, and its own pod alone", || {
+            same(&space.tenant.get(&format!("/nodes/{node}"))?["status"]["addresses"], &expected)?;
+            let (_, reply) = scrape(&name)?;
+            let list: Value = serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1)?;
+            let names: Vec<_> = elements(&list["items"]).iter().map(name_of).collect();
+            same(&names, &[format!("on-{node}")])
+        });
+    }
+    let api_service = format!("{}/services/kubernetes", rig.key.namespace("default"));
+    let copy = space.super_.get(&api_service).unwrap();
+    let names = copy["metadata"]["annotations"]["tenancy.x-k8s.io/names"].as_str().unwrap();
+    assert_eq!(serde_json::from_str::<Value>(names).unwrap()["gateway"], "127.0.0.1");
 }

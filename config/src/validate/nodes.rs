@@ -20,6 +20,7 @@ pub(super) fn of(source: &Source<'_>, layers: &Layers<'_>) -> Result<Nodes, Erro
         all: written().find_map(|nodes| nodes.all).unwrap_or_default(),
         labels: source.list(("nodes.labels", MAX_LABELS), labels, label_pattern)?,
         real_addresses: written().find_map(|nodes| nodes.real_addresses).unwrap_or_default(),
+        own_names: written().find_map(|nodes| nodes.own_names).unwrap_or_default(),
     })
 }
 

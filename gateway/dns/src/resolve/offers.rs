@@ -45,5 +45,9 @@ pub(super) fn look_up<'a>(view: &ZoneView<'a>, relative: &str) -> Option<Offered
 
 pub(super) fn node<'a>(view: &ZoneView<'a>, name: &str) -> Option<Found<'a>> {
     within(name, NODE_ZONE).filter(|node| !node.is_empty())?;
-    Some(Found::Alias(view.tenant?.offers.as_ref()?.gateway.as_deref()?.into()))
+    let gateway = view.tenant?.offers.as_ref()?.gateway.as_deref()?;
+    Some(match gateway.parse() {
+        Ok(address) => view.addresses([address]),
+        Err(_) => Found::Alias(gateway.into()),
+    })
 }

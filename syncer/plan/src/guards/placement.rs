@@ -73,6 +73,11 @@ pub(crate) fn is_in_pool(node: &Value, settings: &Settings, reserved: &Taints) -
     is_selected(node, settings) && !items(&node["spec"]["taints"]).iter().any(keeps_off)
 }
 
+/// A node selector's term that asks for nothing matches no node.
+pub(crate) fn matches_nothing(term: &Value) -> bool {
+    items(&term["matchExpressions"]).is_empty() && items(&term["matchFields"]).is_empty()
+}
+
 pub(crate) fn is_selected(node: &Value, settings: &Settings) -> bool {
     let mut selector = settings.policy.node_selector.iter();
     selector.all(|(key, value)| node["metadata"]["labels"][key] == *value)

@@ -45,6 +45,17 @@ fn a_tenant_finds_what_it_is_offered_and_nothing_else_of_supers() {
 }
 
 #[test]
+fn a_nodes_name_leads_to_a_gateway_that_has_only_an_address() {
+    let mut index = index();
+    let mut service = offering("acme");
+    service["metadata"]["annotations"]["tenancy.x-k8s.io/names"] =
+        json!(json!({"gateway": "192.0.2.9"}).to_string());
+    _ = add::<Service>(&mut index, &service);
+    let name = "n.1.sublet-nodes.@";
+    check_in(&index, ACME, &[(name, A, "192.0.2.9"), (name, AAAA, "NODATA")]);
+}
+
+#[test]
 fn a_pod_finds_its_own_full_name_with_no_such_service_and_no_other_pod_does() {
     let mut index = index();
     let mut named = pod("acme/shop/cache", &["10.1.0.20"]);

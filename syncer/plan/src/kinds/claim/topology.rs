@@ -7,7 +7,7 @@ use sublet_cluster::Key;
 use super::content::is_bound;
 use crate::{
     Decoded, Grant, Side, Step, SyncContext, guards,
-    json::{items, retain_items, select, text, visit},
+    json::{retain_items, select, text, visit},
     kinds::node,
     lifecycle,
     marks::{self, SELECTED_NODE as SENT},
@@ -66,7 +66,7 @@ pub(super) fn affinity(context: &SyncContext<'_>, copy: &Decoded) -> Result<Valu
     visit(&mut affinity, TERMS, &mut |term| {
         let is_shown = |it: &mut Value| node::shows_label(text(&it["key"]), context.settings);
         retain_items(term, "matchExpressions", is_shown);
-        matches_all |= term["matchExpressions"].is_null() && items(&term["matchFields"]).is_empty();
+        matches_all |= guards::placement::matches_nothing(term);
     });
     Ok(if matches_all { Value::Null } else { affinity })
 }

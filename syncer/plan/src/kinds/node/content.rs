@@ -154,11 +154,15 @@ fn addresses(real: &Decoded, settings: &Settings) -> Vec<Value> {
         all.extend(items(&real.json["status"]["addresses"]).iter().filter(is_ip).cloned());
     }
     let Some(gateway) = &settings.gateway else { return all };
-    if gateway.ip().is_some() && !settings.nodes.real_addresses {
+    // Some API servers look at no other type than InternalIP, so an IP address stays one by default.
+    let has_own_name = (gateway.ip().is_none() || settings.nodes.own_names)
+        && settings.uses_sublets_dns()
+        && settings.syncs_services();
+    if gateway.ip().is_some() && !settings.nodes.real_addresses && !has_own_name {
         return vec![json!({"type": "InternalIP", "address": gateway.host})];
     }
     all.push(json!({"type": "Hostname", "address": gateway.host}));
-    if gateway.ip().is_none() && settings.uses_sublets_dns() && settings.syncs_services() {
+    if has_own_name {
         let name = format!("{}.{NODE_ZONE}", real.key.name());
         all.push(json!({"type": "ExternalDNS", "address": name}));
     }

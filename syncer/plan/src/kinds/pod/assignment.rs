@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::fields::node_of;
 use crate::{
     Decoded, Settings, Step, SyncContext,
+    guards::placement::matches_nothing,
     json::{at, find, items, push, text, visit},
     marks::{self, NODE_CHOSEN_BY},
 };
@@ -136,10 +137,6 @@ pub(super) fn require(spec: &mut Value, list: &str, requirement: &Value) {
             push(at(term, &[list]), requirement.clone());
         }
     });
-}
-
-pub(super) fn matches_nothing(term: &Value) -> bool {
-    items(&term["matchExpressions"]).is_empty() && items(&term["matchFields"]).is_empty()
 }
 
 pub(super) fn prefer(spec: &mut Value, requirement: &Value) {

@@ -3,10 +3,10 @@
 
 use serde_json::Value;
 
-use super::assignment::{REQUIRED_TERMS, matches_nothing};
+use super::assignment::REQUIRED_TERMS;
 use crate::{
     Settings,
-    guards::patches::may_force,
+    guards::{patches::may_force, placement::matches_nothing},
     json::{at, entries, items, push, take, visit},
 };
 

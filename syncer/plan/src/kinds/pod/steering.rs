@@ -11,9 +11,10 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::assignment::{self, PREFERRED_TERMS, REQUIRED_TERMS, by_name, matches_nothing};
+use super::assignment::{self, PREFERRED_TERMS, REQUIRED_TERMS, by_name};
 use crate::{
     Settings,
+    guards::placement::matches_nothing,
     json::{at, entries, items, push, select, set, take, text},
     kinds::node,
     node_marks::{NodeMarks, Taint},
