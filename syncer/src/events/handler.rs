@@ -274,6 +274,10 @@ impl ChangeHandler for EventHandler {
     fn own_caches(&self) -> &[Cache<Summary>] {
         &self.caches.tenant
     }
+
+    fn shrink(&self) {
+        self.states.shrink();
+    }
 }
 
 #[cfg(test)]

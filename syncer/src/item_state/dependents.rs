@@ -117,6 +117,8 @@ impl Dependents {
         let mut inner = self.inner.lock();
         inner.dependents.shrink_to_fit();
         inner.at_rest.shrink_to_fit();
+        // Nodes that were made during a burst are half empty, and each pins a page of its own.
+        inner.by_topic = std::mem::take(&mut inner.by_topic).into_iter().collect();
     }
 }
 

@@ -142,13 +142,17 @@ impl ItemStates {
         since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
+    pub(crate) fn shrink(&self) {
+        self.dependents.shrink();
+        self.queue.shrink();
+        self.withdrawals.shrink();
+    }
+
     /// Counts a patrol for the work that was dropped, and frees what has had its day.
     pub(crate) fn begin_patrol(&self) {
         let now = Instant::now();
         self.recent.sweep(now);
-        self.dependents.shrink();
-        self.queue.shrink();
-        self.withdrawals.shrink();
+        self.shrink();
         self.each(|_, state| {
             state.retries.retain_mut(|(_, retry)| {
                 *retry = retry::step(std::mem::take(retry), Event::Patrolled, now).0;

@@ -42,5 +42,7 @@ impl Timers {
 
     pub(super) fn shrink(&mut self) {
         self.by_item.shrink_to_fit();
+        // Nodes that were made during a burst are half empty, and each pins a page of its own.
+        self.by_time = std::mem::take(&mut self.by_time).into_iter().collect();
     }
 }

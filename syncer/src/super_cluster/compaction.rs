@@ -39,6 +39,15 @@ async fn with_caches<R>(
     work(pairs.iter().flat_map(|pair| pair.own_caches()).chain(shared).collect()).await
 }
 
+async fn compact(cluster: &SuperCluster) {
+    // First, so that no node of theirs is left among the objects that move.
+    for pair in cluster.membership().handlers.values().filter_map(Weak::upgrade) {
+        pair.shrink();
+        tokio::task::yield_now().await;
+    }
+    with_caches(cluster, async |caches| Cache::compact(caches).await).await;
+}
+
 pub(super) async fn when_pairs_leave(cluster: &SuperCluster) -> Infallible {
     let mut changes = cluster.membership.subscribe();
     let mut most = 0;
@@ -46,7 +55,7 @@ pub(super) async fn when_pairs_leave(cluster: &SuperCluster) -> Infallible {
         let count = changes.borrow_and_update().handlers.len();
         if have_pairs_left(most, count) {
             tokio::time::sleep(SETTLE).await;
-            with_caches(cluster, async |caches| Cache::compact(caches).await).await;
+            compact(cluster).await;
             tracing::debug!(pairs = count, "compacted the caches");
             most = 0;
         }
@@ -60,16 +69,14 @@ pub(super) async fn after_bursts(cluster: &SuperCluster) -> Infallible {
     let mut before = 0;
     loop {
         tokio::time::sleep(COUNT_EVERY).await;
-        with_caches(cluster, async |caches| {
-            let now = caches.iter().map(|cache| cache.count()).sum();
-            if has_burst_ended(compacted, before, now) {
-                Cache::compact(caches).await;
-                tracing::debug!(objects = now, "closed the gaps that a burst left in memory");
-                compacted = now;
-            }
-            before = now;
-        })
-        .await;
+        let count = async |caches: Vec<&Cache<Summary>>| caches.iter().map(|it| it.count()).sum();
+        let now = with_caches(cluster, count).await;
+        if has_burst_ended(compacted, before, now) {
+            compact(cluster).await;
+            tracing::debug!(objects = now, "closed the gaps that a burst left in memory");
+            compacted = now;
+        }
+        before = now;
     }
 }
 

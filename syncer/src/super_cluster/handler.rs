@@ -27,4 +27,7 @@ pub(crate) trait ChangeHandler: Send + Sync {
 
     /// Those that are compacted together with super's.
     fn own_caches(&self) -> &[Cache<Summary>];
+
+    /// Compacts what else it keeps about each object.
+    fn shrink(&self);
 }
