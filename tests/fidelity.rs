@@ -197,6 +197,24 @@ fn pods_get_the_operators_search_domains_their_api_servers_address_and_its_offer
     space.create(policies, json!({"metadata": {"name": "edge"}, "spec": spec}));
     space.create("pods", pod("web", json!({})));
     space.create("pods", pod("bare", json!({"dnsPolicy": "Default"})));
+    let servers = json!({"nameservers": ["192.0.2.1", "192.0.2.2", "192.0.2.3"]});
+    space.create("pods", pod("crowded", json!({"dnsConfig": servers})));
+    let by_label =
+        json!({"namespaceSelector": {"matchLabels": {"app.kubernetes.io/name": "edge"}}});
+    let mut other_pods = peer.clone();
+    other_pods["podSelector"] = json!({"matchLabels": {"role": "admin"}});
+    for (name, peer) in [("by-label", by_label), ("other-pods", other_pods)] {
+        let spec = json!({"podSelector": {}, "ingress": [{"from": [peer]}]});
+        space.create(policies, json!({"metadata": {"name": name}, "spec": spec}));
+    }
+    for (name, text) in [
+        ("crowded", "192.0.2.3"),
+        ("by-label", "kubernetes.io/metadata.name"),
+        ("other-pods", "only the pods"),
+    ] {
+        let said = eventually(name, || space.warning(name, "SyncDiffers"));
+        assert!(said.contains(text), "{said}");
+    }
 
     assert_eq!(space.copy("pods/web")["spec"]["dnsConfig"]["searches"][3], "corp.test");
     let aliases = json!([{"ip": api["spec"]["clusterIP"], "hostnames": [host]}]);
@@ -215,6 +233,8 @@ fn pods_get_the_operators_search_domains_their_api_servers_address_and_its_offer
         same(&is_named()?, &true)
     });
     assert_eq!(space.events("edge", "SyncDiffers").unwrap(), [""; 0]);
+    let kube_dns = eventually("kube-dns", || space.tenant.get("kube-system/services/kube-dns"));
+    assert_eq!(kube_dns["spec"]["clusterIP"], "None");
     space.tenant.create("/namespaces", &json!({"metadata": {"name": "edge"}})).unwrap();
     settles("the name to mean the tenant's own namespace", || {
         same(&has_peer("edge", pods("edge", json!({"role": "proxy"}))).is_ok(), &false)
@@ -231,4 +251,16 @@ fn pods_get_the_operators_search_domains_their_api_servers_address_and_its_offer
         ensure!(has_peer("sublet-egress", pods("default", json!({"app": "mesh"}))).is_err());
         is_named().and_then(|is_named: bool| same(&is_named, &false))
     });
+
+    let needs_sublets_dns = json!({"superServices": [offered], "nodes": {"ownNames": true}});
+    rig.change_pair(needs_sublets_dns);
+    rig.change_pair(json!({"dnsService": "dns/own"}));
+    settles("kube-dns to lead to the tenant's own name server", || {
+        let spec = space.tenant.get("kube-system/services/kube-dns")?["spec"].take();
+        same(&spec["externalName"], "own.dns.svc.cluster.local")
+    });
+    let (_, report) = rig.command(&["check"]);
+    for warning in ["no name for its superServices", "nodes.ownNames has no effect"] {
+        assert!(report.contains(warning), "{report}");
+    }
 }

@@ -207,5 +207,6 @@ fn scrapes_of_a_silent_kubelet_hold_up_none_of_the_tenants_logs() {
             has_passed(call(&rig, Some(&master), &logs))
         });
         assert!(scrapes.iter().any(|it| !it.is_finished()), "the logs waited for the scrapes");
+        assert!(kubelet.accept().is_err(), "the kubelet was asked more than once");
     });
 }

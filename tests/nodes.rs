@@ -145,7 +145,7 @@ fn a_pair_can_switch_heartbeats_off() {
         .create(&daemon_sets, &json!({"metadata": {"name": "agent"}, "spec": spec}))
         .unwrap();
     eventually("a DaemonSet", || {
-        same(&space.tenant.get(&format!("{daemon_sets}/agent"))?["status"]["numberReady"], &1)
+        same(&space.tenant.get(&format!("{daemon_sets}/agent"))?["status"]["numberReady"], &2)
     });
     consistently("a Ready pod and no Lease", Duration::from_secs(12), || {
         same(&space.tenant.list("coordination.k8s.io:kube-node-lease/leases")?.len(), &0)?;

@@ -165,6 +165,8 @@ fn open(config: &kube::Config, http2: bool) -> Result<Connection, BoxError> {
         .pool_max_idle_per_host(if http2 { usize::MAX } else { 0 })
         .http2_keep_alive_interval(PING_AFTER)
         .http2_keep_alive_timeout(PING_DEADLINE)
+        // Each reply has an audit ID and a date of its own, so a table mostly keeps what never recurs.
+        .http2_header_table_size(0)
         .build(if http2 {
             tls.enable_http2().wrap_connector(tcp)
         } else {

@@ -78,10 +78,7 @@ pub struct Watch {
     /// Whether this server decides which version of a custom resource is spoken.
     discovers: bool,
     listed_as: parking_lot::Mutex<Option<Served>>,
-    /// What is to be watched.
-    selector: watch::Sender<Selector>,
-    /// What is watched now.
-    followed: watch::Sender<Followed>,
+    selectors: watch::Sender<Selectors>,
     version: AtomicU64,
     lists: AtomicU64,
     health: parking_lot::Mutex<Health>,
@@ -89,9 +86,12 @@ pub struct Watch {
     relist: Notify,
 }
 
-struct Followed {
-    selector: Selector,
-    /// The watch came to it with no list, so the sink lacks what only this one selects.
+struct Selectors {
+    /// What is to be watched.
+    wanted: Selector,
+    /// What is watched now.
+    followed: Selector,
+    /// The watch came to that with no list, so the sink lacks what only this one selects.
     is_switched: bool,
 }
 
@@ -125,11 +125,11 @@ impl Watch {
             client,
             resource,
             listed_as: None.into(),
-            followed: watch::Sender::new(Followed {
-                selector: selector.clone(),
+            selectors: watch::Sender::new(Selectors {
+                wanted: selector.clone(),
+                followed: selector,
                 is_switched: false,
             }),
-            selector: watch::Sender::new(selector),
             version: 0.into(),
             lists: 0.into(),
             health: Health::Listing.into(),
@@ -198,7 +198,7 @@ impl Watch {
 
     /// Has the watch start over with a list of other objects, if they are others.
     pub fn select(&self, selector: &Selector) {
-        if self.selector.send_replace(selector.clone()) != *selector {
+        if self.want(selector) {
             self.relist();
             // A list that is under way is of the old ones.
             self.relist.notify_one();
@@ -210,10 +210,24 @@ impl Watch {
     ///
     /// It returns `true` if the sink is left without the objects that only the new selector has.
     pub(crate) async fn switch_to(&self, selector: &Selector) -> bool {
-        self.selector.send_replace(selector.clone());
-        let mut followed = self.followed.subscribe();
-        let reached = followed.wait_for(|followed| followed.selector == *selector).await;
-        reached.is_ok_and(|followed| followed.is_switched)
+        self.want(selector);
+        let mut selectors = self.selectors.subscribe();
+        let reached = selectors.wait_for(|selectors| selectors.followed == *selector).await;
+        reached.is_ok_and(|selectors| selectors.is_switched)
+    }
+
+    /// Returns whether another was wanted before.
+    fn want(&self, selector: &Selector) -> bool {
+        self.selectors.send_if_modified(|selectors| {
+            std::mem::replace(&mut selectors.wanted, selector.clone()) != *selector
+        })
+    }
+
+    fn now_follows(&self, selector: Selector, is_switched: bool) {
+        self.selectors.send_modify(|selectors| {
+            selectors.followed = selector;
+            selectors.is_switched = is_switched;
+        });
     }
 
     /// Feeds `sink` until dropped.
@@ -249,8 +263,8 @@ impl Watch {
         self.relist();
         self.lists.fetch_add(1, Ordering::SeqCst);
         let _asked_before_this_list = self.relist.notified().now_or_never();
-        let selector = self.selector.borrow().clone();
-        self.followed.send_replace(Followed { selector: selector.clone(), is_switched: false });
+        let selector = self.selectors.borrow().wanted.clone();
+        self.now_follows(selector.clone(), false);
         if self.discovers {
             Box::pin(self.client.discover(&self.resource)).await?;
         }
@@ -270,7 +284,7 @@ impl Watch {
     }
 
     async fn follow(&self, sink: &impl Sink) -> Result<Infallible, Error> {
-        let mut opened = self.open_followed().await?;
+        let mut opened = Box::pin(self.open_followed()).await?;
         loop {
             self.set_health(Health::Live);
             let switched = tokio::select! {
@@ -279,10 +293,10 @@ impl Watch {
             };
             opened = match switched {
                 Some((selector, opened)) => {
-                    self.followed.send_replace(Followed { selector, is_switched: true });
+                    self.now_follows(selector, true);
                     Opened { repeats_until: self.version(), ..opened }
                 }
-                None => self.reopen(opened.at).await?,
+                None => Box::pin(self.reopen(opened.at)).await?,
             };
         }
     }
@@ -303,34 +317,41 @@ impl Watch {
         sleep_until(last_opened + REOPEN_AT_MOST_EVERY).await;
         // A server ends these watches when their definition changes.
         if self.discovers {
-            Box::pin(self.client.discover(&self.resource)).await?;
+            self.client.discover(&self.resource).await?;
         }
         self.relist_if_outdated();
         self.open_followed().await
     }
 
     async fn open_followed(&self) -> Result<Opened, Error> {
-        let selector = self.followed.borrow().selector.clone();
+        let selector = self.selectors.borrow().followed.clone();
         self.open(&selector, self.version(), fastrand::u64(WATCH_SECONDS)).await
     }
 
     /// Waits until other objects are to be watched, and opens their watch. The old one serves on
     /// meanwhile.
     async fn open_another_selection(&self) -> Result<(Selector, Opened), Error> {
-        let mut wanted = self.selector.subscribe();
+        let mut selectors = self.selectors.subscribe();
         loop {
-            let selector = wanted.borrow_and_update().clone();
-            if selector == self.followed.borrow().selector {
-                let _ = wanted.changed().await;
+            let selector = selectors.borrow_and_update().wanted.clone();
+            if selector == selectors.borrow().followed {
+                let _ = selectors.changed().await;
                 continue;
             }
-            match self.open(&selector, self.version(), fastrand::u64(WATCH_SECONDS)).await {
-                Ok(opened) => return Ok((selector, opened)),
-                Err(error) if error.class() == Class::Expired => return Err(error),
-                Err(error) => {
-                    tracing::warn!(kind = %self.resource.kind, %error, "cannot watch other objects; will retry");
-                    sleep(SWITCH_PAUSE.max(error.class().retry_after().unwrap_or_default())).await;
-                }
+            if let Some(opened) = Box::pin(self.open_or_pause(&selector)).await? {
+                return Ok((selector, opened));
+            }
+        }
+    }
+
+    async fn open_or_pause(&self, selector: &Selector) -> Result<Option<Opened>, Error> {
+        match self.open(selector, self.version(), fastrand::u64(WATCH_SECONDS)).await {
+            Ok(opened) => Ok(Some(opened)),
+            Err(error) if error.class() == Class::Expired => Err(error),
+            Err(error) => {
+                tracing::warn!(kind = %self.resource.kind, %error, "cannot watch other objects; will retry");
+                sleep(SWITCH_PAUSE.max(error.class().retry_after().unwrap_or_default())).await;
+                Ok(None)
             }
         }
     }
@@ -421,7 +442,7 @@ impl Watch {
     }
 
     async fn misses_changes_since(&self, from: u64) -> Result<bool, Error> {
-        let selector = self.followed.borrow().selector.clone();
+        let selector = self.selectors.borrow().followed.clone();
         let has_changes = match self.open(&selector, from, 1).await {
             // A probe that never ends has stalled, as this watch may have.
             Ok(probe) => timeout(OVERRUN, shows_change(probe.lines)).await.unwrap_or(true),

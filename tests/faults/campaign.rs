@@ -126,7 +126,7 @@ impl Campaign {
     }
 
     /// With no more faults, and no restart, everything converges and two further patrols write
-    /// nothing.
+    /// nothing but overdue Warnings.
     fn calm(&mut self) {
         self.trap.revive(&mut self.rig, || {});
         let mut held: Vec<_> = self
@@ -142,8 +142,13 @@ impl Campaign {
                 .inspect_err(|_| thread::sleep(Duration::from_millis(300)))?;
             same(&self.rig.findings()?, &held)
         });
-        self.rig.more_patrols(1);
-        self.rig.assert_quiet();
+        self.rig.more_patrols(2);
+        self.rig.forget_requests();
+        self.rig.more_patrols(2);
+        // A Warning that the storm kept from being written may still be backing off.
+        let mut writes = self.rig.writes("");
+        writes.retain(|write| !(write.starts_with("POST") && write.ends_with("/events")));
+        assert_eq!(writes, [""; 0]);
         self.tenant.has_converged().unwrap();
         self.assert_clean();
         self.rig.assert_no_panic();

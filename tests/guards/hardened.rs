@@ -4,7 +4,6 @@ use sublet_lab::free_port;
 
 use super::*;
 
-const BUDGETS: &str = "policy:poddisruptionbudgets";
 const API_PORT: u16 = 6443;
 
 /// Its tenant's address is the name of a Service in super, as the tenant chart's is.

@@ -13,6 +13,7 @@ use std::sync::LazyLock;
 
 use crate::harness::*;
 
+const BUDGETS: &str = "policy:poddisruptionbudgets";
 const INGRESSES: &str = "networking.k8s.io:ingresses";
 const POLICIES: &str = "networking.k8s.io:networkpolicies";
 const SLICES: &str = "discovery.k8s.io:endpointslices";

@@ -70,6 +70,79 @@ fn what_is_withdrawn_does_not_share_the_fate_of_a_refused_update() {
 }
 
 #[test]
+fn labels_selectors_and_budgets_follow_their_originals_while_the_rest_of_an_edit_is_refused() {
+    let mut rig = start(json!({"tenant": {"address": "192.0.2.5:6443"}}));
+    let space = rig.space();
+    let label = |labels: Value| json!({"metadata": {"labels": labels}});
+    let [heavy, full, upgraded] = ["heavy", "full", "upgraded"].map(|name| {
+        running_pod(&space, name);
+        space.edit(&format!("pods/{name}"), label(json!({"access": "db"})));
+        format!("pods/{name}")
+    });
+    let labels_are = |pod: &str, access: Value, quarantine: Value| {
+        let labels = space.copy_now(pod)?["metadata"]["labels"].take();
+        same(&[&labels["access"], &labels["quarantine"]], &[&access, &quarantine])
+    };
+    space.create("services", service("web", json!({"selector": {"app": "private"}})));
+    let spec = json!({"minAvailable": 3, "selector": {"matchLabels": {"access": "db"}}});
+    space.create(BUDGETS, json!({"metadata": {"name": "all"}, "spec": spec}));
+    let budget = format!("{BUDGETS}/all");
+    space.copy("services/web");
+    space.copy(&budget);
+    eventually("the label", || labels_are(&full, json!("db"), Value::Null));
+    fill_annotations(&space, &full);
+
+    edit_namespace(&space, ballast());
+    for object in [&heavy, "services/web", &budget] {
+        space.edit(object, json!({"metadata": ballast()}));
+    }
+    rig.change_pair(json!({"hardened": true}));
+    settles("the budget to be lowered", || {
+        same(&space.copy_now(&budget)?["spec"]["minAvailable"], &2)
+    });
+    let image = json!({"spec": {"containers": [{"name": "app", "image": "app:2"}]}});
+    space.tenant.patch(&space.up(&upgraded), &image).unwrap();
+    eventually("the image's refusal", || space.is_told("upgraded", "imagePullPolicy"));
+
+    space.edit("services/web", json!({"spec": {"selector": {"app": "public"}}}));
+    edit_namespace(&space, json!({"labels": {"team": "shop"}}));
+    let pods = [&heavy, &full, &upgraded];
+    for quarantine in [json!("yes"), Value::Null] {
+        for pod in pods {
+            space.edit(
+                pod,
+                label(json!({"access": null, "quarantine": quarantine, "ticket": quarantine})),
+            );
+        }
+        settles("the labels and the selector", || {
+            pods.iter().try_for_each(|pod| labels_are(pod, Value::Null, quarantine.clone()))?;
+            same(&space.copy_now("services/web")?["spec"]["selector"], &json!({"app": "public"}))?;
+            ensure!(
+                namespace_copy(&space)?["metadata"]["labels"].to_string().contains(":\"shop\"")
+            );
+            Ok(())
+        });
+    }
+    assert_ne!(space.copy(&upgraded)["spec"]["containers"][0]["image"], "app:2");
+}
+
+/// Leaves the copy's annotations no room for the record of another label.
+fn fill_annotations(space: &Space, object: &str) {
+    let room = |text: &str| {
+        space.edit(object, json!({"metadata": {"annotations": {"a": text}}}));
+        eventually("the annotation", || {
+            let annotations = space.copy_now(object)?["metadata"]["annotations"].take();
+            ensure!(annotations["a"] == text, "it has another");
+            let all = annotations.as_object().unwrap().iter();
+            Ok((256 << 10)
+                - all.map(|(key, it)| key.len() + it.as_str().unwrap().len()).sum::<usize>())
+        })
+    };
+    // The mark of the original's version may grow by a digit meanwhile.
+    room(&"x".repeat(room("x") - 2));
+}
+
+#[test]
 fn a_pair_that_is_held_or_unreachable_still_loses_access_but_not_one_that_is_paused_or_purged() {
     let allow =
         json!({"domains": ["held.test"], "annotations": [ROLE], "externalIPs": ["192.0.2.0/24"]});

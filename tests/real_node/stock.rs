@@ -125,6 +125,15 @@ impl Tenant<'_> {
             self.kubectl(&["exec", "redis", "-c", "app", "--", "sh", "-c", &script]).unwrap()
         };
         ensure_contains(&refusal(token), "cannot get nodes/metrics").unwrap();
+        let of_sibling = [
+            "create",
+            "token",
+            "prometheus",
+            "--bound-object-kind=Pod",
+            "--bound-object-name=prometheus",
+        ];
+        let of_sibling = format!("--token={}", self.kubectl(&of_sibling).unwrap());
+        ensure_contains(&refusal(&of_sibling), "must be logged in").unwrap();
         let gateway = BED.super_.api.get("sublet-chart/services/sublet-gateway").unwrap()["spec"]["clusterIP"].take();
         let address = format!("{}:10250", gateway.as_str().unwrap());
         let stranger = Caller { address: &address, server_name: "localhost", identity: None };

@@ -124,6 +124,10 @@ fn behind_one_ip_address_each_node_can_have_a_name_by_which_its_pods_are_reporte
             same(&names, &[format!("on-{node}")])
         });
     }
+    // The API server still calls the gateway, which asks super, whose nodes have no kubelet.
+    let logs = ["logs", &format!("on-{}", pool[0]), "--namespace", &space.name];
+    let said = rig.tenant.kubectl(&logs).unwrap_err().to_string();
+    assert!(said.contains("no preferred addresses found; known addresses: []"), "{said}");
     let api_service = format!("{}/services/kubernetes", rig.key.namespace("default"));
     let copy = space.super_.get(&api_service).unwrap();
     let names = copy["metadata"]["annotations"]["tenancy.x-k8s.io/names"].as_str().unwrap();

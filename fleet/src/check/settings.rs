@@ -1,11 +1,12 @@
-//! What the config alone shows to be unsafe.
+//! What the config alone shows to be unsafe, or in vain.
 
 use std::collections::HashMap;
 
 use sublet_config::{Config, Pair, PodSecurity};
 
-fn of_pair(pair: &Pair, has_gateway: bool) -> Vec<String> {
-    let mut warnings = Vec::new();
+fn of_pair(pair: &Pair, config: &Config) -> Vec<String> {
+    let mut warnings = of_names(pair, config);
+    let has_gateway = config.gateway.is_some();
     if pair.dns_service.is_some() && pair.service_range.is_none() && !has_gateway {
         let warning =
             "it has a dnsService and no serviceRange, so the Services' own addresses lead nowhere";
@@ -37,6 +38,25 @@ fn of_pair(pair: &Pair, has_gateway: bool) -> Vec<String> {
     warnings
 }
 
+/// Only `sublet dns` knows the names that no Service of the tenant's has.
+fn of_names(pair: &Pair, config: &Config) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if pair.dns_service.is_some() && !pair.super_services.is_empty() {
+        warnings.push("its dnsService knows no name for its superServices".into());
+    }
+    let has_dns = config.supers.iter().any(|it| it.name == pair.super_name && it.dns.is_some());
+    let asks_sublet =
+        has_dns && pair.dns_service.is_none() && !pair.kinds.disabled.contains("Service");
+    if pair.nodes.own_names && (!asks_sublet || pair.nodes.real_addresses) {
+        warnings.push(
+            "nodes.ownNames has no effect on scrapes with nodes.realAddresses, nor unless its pods \
+             ask `sublet dns` and its Services are synced"
+                .into(),
+        );
+    }
+    warnings
+}
+
 fn is_domain(text: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
     text == "*" || text.trim_start_matches("*.").bytes().all(is_plain)
@@ -44,11 +64,8 @@ fn is_domain(text: &str) -> bool {
 
 /// By the pair's name.
 pub fn settings_warnings(config: &Config) -> HashMap<&str, Vec<String>> {
-    let mut warnings: HashMap<_, _> = config
-        .pairs
-        .iter()
-        .map(|pair| (pair.name.as_str(), of_pair(pair, config.gateway.is_some())))
-        .collect();
+    let mut warnings: HashMap<_, _> =
+        config.pairs.iter().map(|pair| (pair.name.as_str(), of_pair(pair, config))).collect();
     for (pair, overlap) in config.overlaps() {
         warnings.entry(pair).or_default().push(overlap);
     }

@@ -91,7 +91,7 @@ fn found(answer: Option<NodeAnswer>) -> Result<NodeView, Refusal> {
         Some(NodeAnswer::Ambiguous) => (
             StatusCode::MISDIRECTED_REQUEST,
             "several nodes have this address; ask through the API server's node proxy, or have \
-             the operator set the pair's nodes.ownNames",
+             the operator give them names, with `sublet dns` and the pair's nodes.ownNames",
         ),
         Some(NodeAnswer::TooLarge) => {
             (StatusCode::INSUFFICIENT_STORAGE, "the node's pods are too large to be listed")

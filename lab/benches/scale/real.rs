@@ -288,6 +288,7 @@ pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> R
 
 pub(crate) fn idle(subject: &Subject) -> Result<()> {
     let super_ = Plane::super_cluster(Options::default())?;
+    let _nodes = SimulatedNodes::start(&super_.api, &["one", "two"])?;
     let _usage = SimulatedUsage::install(&super_.api)?;
     let tenants = (0..=IDLE_TENANTS)
         .map(|_| Plane::tenant(Options::default()))

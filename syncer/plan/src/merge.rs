@@ -33,6 +33,10 @@ impl Record {
         self.0.insert(Self::hash(text));
     }
 
+    fn remove(&mut self, text: &str) {
+        self.0.remove(&Self::hash(text));
+    }
+
     pub fn contains(&self, text: &str) -> bool {
         !self.0.is_empty() && self.0.contains(&Self::hash(text))
     }
@@ -93,6 +97,25 @@ pub fn patch(wanted: &Value, copy: &Value) -> Option<Value> {
 pub(crate) fn patch_field(field: &str, wanted: &Value, copy: &Value) -> Option<Value> {
     let changes = patch_at(&child("", field), &wanted[field], &copy[field], &sent_to(copy))?;
     Some(Value::from_iter([(field, changes)]))
+}
+
+/// What `patch` changes in one field, as a patch that keeps the record of `copy` true.
+pub(crate) fn part_of(patch: &Value, [outer, inner]: [&str; 2], copy: &Value) -> Option<Value> {
+    let changes = patch[outer].get(inner)?;
+    let mut part = Value::from_iter([(outer, Value::from_iter([(inner, changes.clone())]))]);
+    let path = child(&child("", outer), inner);
+    let mut sent = sent_to(copy);
+    for (key, value) in entries(changes).filter(|(key, _)| !marks::is_sublets(key)) {
+        if value.is_null() {
+            sent.remove(&child(&path, key));
+        } else {
+            sent.insert(&child(&path, key));
+        }
+    }
+    if has_record(copy) {
+        marks::annotate(&mut part, SENT, sent.to_string());
+    }
+    Some(part)
 }
 
 fn sent_to(copy: &Value) -> Record {

@@ -16,8 +16,9 @@ use sublet_cluster::Verb;
 use crate::{
     Action, Decision, Decoded, Direction, Finding, Side, Step, SyncContext,
     guards::keys,
-    json::diff,
+    json::{at, diff},
     lifecycle::{self, Stage},
+    merge,
 };
 
 /// Edits a copy's JSON, or says why the copy must go.
@@ -44,6 +45,9 @@ pub struct Withdrawal {
     /// Withdrawals that are no patch of the copy. The context has no original, and perhaps no copy.
     pub(crate) besides: fn(&SyncContext<'_>) -> Decision,
     pub(crate) last_resort: LastResort,
+    /// A field that says whom the copy lets in or holds back. If an update is refused, its change
+    /// to this is sent alone.
+    pub(crate) goes_alone: Option<&'static [&'static str; 2]>,
     /// What a copy may have depends on more than the settings, so each change is looked at.
     pub follows_super: bool,
 }
@@ -53,6 +57,7 @@ impl Withdrawal {
         narrow: None,
         besides: |_| Decision::default(),
         last_resort: LastResort::Report,
+        goes_alone: None,
         follows_super: false,
     };
 
@@ -114,12 +119,39 @@ impl Withdrawal {
             _ => false,
         };
         let Some(update) = decision.steps.iter_mut().find(is_update) else { return };
-        let Some(narrowing) = self.step(context, copy) else { return };
-        if matches!(update.action, Action::Refuse) {
-            *update = Step { why: std::mem::take(&mut update.why), ..narrowing };
-        } else {
-            back_with(update, narrowing);
+        let alone = self.patches_alone(context, copy, update);
+        match self.step(context, copy) {
+            Some(narrowing) if matches!(update.action, Action::Refuse) => {
+                *update = Step { why: std::mem::take(&mut update.why), ..narrowing };
+            }
+            Some(narrowing) => back_with(update, narrowing),
+            None => {}
         }
+        for patch in alone {
+            back_with(update, Step::patch(Side::Super, context.resource, copy, None, patch, ""));
+        }
+    }
+
+    /// What `update` changes in [`Self::goes_alone`]; and the same again, with room made for its
+    /// record.
+    fn patches_alone(
+        &self,
+        context: &SyncContext<'_>,
+        copy: &Decoded,
+        update: &Step,
+    ) -> Vec<Value> {
+        let (Some(path), Action::Write { write, .. }) = (self.goes_alone, &update.action) else {
+            return Vec::new();
+        };
+        let Verb::Patch { patch, .. } = &write.verb else { return Vec::new() };
+        let Some(alone) = merge::part_of(patch, *path, &copy.json) else { return Vec::new() };
+        let mut roomier = alone.clone();
+        for key in keys::dispensable_annotations(context.item.kind, &copy.json, context.settings) {
+            *at(&mut roomier, &["metadata", "annotations", &key]) = Value::Null;
+        }
+        let mut patches = vec![alone, roomier];
+        patches.dedup();
+        patches
     }
 }
 
@@ -128,7 +160,7 @@ fn back_with(step: &mut Step, narrowing: Step) {
     if let Action::Write { narrowings, .. } = &mut step.action
         && let Action::Write { write, narrowings: further, .. } = narrowing.action
     {
-        *narrowings = [*write].into_iter().chain(further).collect();
+        narrowings.extend([*write].into_iter().chain(further));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
     caches::LiveReader,
     decider::{Decided, Decider},
     events::Recorder,
-    gate::{Access, Gate},
+    gate::{Access, Gate, Unwritten},
     item_state::{
         AbsenceCheck, DueWarning, Event, Expectation, Fingerprint, ItemState, ItemStates,
         RetryVerdict, StepKey, TroubleKind,
@@ -25,7 +25,6 @@ use crate::{
 
 /// How long an item sleeps for a cache to show its write, before it reads live instead.
 const CACHE_DEADLINE: Duration = Duration::from_secs(5);
-const RECORD_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
 /// What all reconciles of one pair share.
 pub(crate) struct Worker {
@@ -296,13 +295,23 @@ impl<'a> Reconcile<'a> {
         // Most reconciles record nothing, and should not carry the room for it.
         let recording =
             Box::pin(self.worker.recorder.record(self.kind, self.item(), &self.sides, &warning));
-        let look_after = recording.await.unwrap_or_else(|error| {
-            let reason = warning.reason.as_str();
-            tracing::warn!(pair = self.pair(), item = %self.item(), reason, %error, "cannot write an Event");
-            RECORD_AGAIN_AFTER
-        });
-        let event =
-            Event::Recorded { topic: warning.topic, next_look: Instant::now() + look_after };
+        let event = match recording.await {
+            Ok(look_after) => {
+                Event::Recorded { topic: warning.topic, next_look: Instant::now() + look_after }
+            }
+            Err(error) => {
+                let reason = warning.reason.as_str();
+                tracing::warn!(pair = self.pair(), item = %self.item(), reason, %error, "cannot write an Event");
+                let retry_after = match error {
+                    Unwritten::Failed(error) => error.class().retry_after(),
+                    Unwritten::GateClosed => None,
+                };
+                Event::NotRecorded {
+                    topic: warning.topic,
+                    retry_after: retry_after.unwrap_or_default(),
+                }
+            }
+        };
         self.worker.states.step(self.item(), key, event);
     }
 

@@ -19,11 +19,12 @@ pub(super) enum Offered<'a> {
 /// `relative` is a name without its cluster domain.
 pub(super) fn look_up<'a>(view: &ZoneView<'a>, relative: &str) -> Option<Offered<'a>> {
     let offers = view.tenant?.offers.as_ref()?;
-    if let Some(found) = node(view, relative) {
-        return Some(Offered::Here(found));
-    }
     let (in_namespace, namespace) = last_label(within(relative, "svc")?);
     let (below, name) = last_label(in_namespace);
+    let own = || view.space(&view.key.namespace(namespace)).and_then(|space| space.service(name));
+    if let Some(found) = node(view, relative) {
+        return own().is_none().then_some(Offered::Here(found));
+    }
     let is_name_server = (namespace, name) == ("kube-system", "kube-dns");
     let addresses = match offers.services.get(&[namespace, "/", name].concat()) {
         _ if is_name_server && below.is_empty() => &offers.name_server,
@@ -31,8 +32,7 @@ pub(super) fn look_up<'a>(view: &ZoneView<'a>, relative: &str) -> Option<Offered
     };
     // The tenant's own comes first, unless that only stands for super's.
     let is_stand_in = |own: &Service| matches!(&own.kind, ServiceType::ExternalName(target) if within(target, view.domain) == Some(relative));
-    let own = view.space(&view.key.namespace(namespace)).and_then(|space| space.service(name));
-    if own.is_some_and(|own| !is_stand_in(own)) {
+    if own().is_some_and(|own| !is_stand_in(own)) {
         return None;
     }
     let is_plain = below.is_empty() && !addresses.is_empty() && view.wanted != RecordType::SRV;

@@ -31,7 +31,7 @@ pub(super) const KIND: Kind = Kind {
         },
         items_of: |_, _, _, namespace, _| namespace.map(Key::global).into_iter().collect(),
     },
-    withdrawal: Withdrawal::by(narrow),
+    withdrawal: Withdrawal { goes_alone: Some(&["metadata", "labels"]), ..Withdrawal::by(narrow) },
     decide,
     ..Kind::named("Namespace", &NAMESPACES)
 };

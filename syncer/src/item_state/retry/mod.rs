@@ -17,6 +17,7 @@ use tokio::time::Instant;
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const FIRST_RECHECK: Duration = Duration::from_secs(1);
+const FIRST_RECORD_RETRY: Duration = Duration::from_millis(250);
 const MAX_RETRY: Duration = Duration::from_secs(30);
 /// How long a wait, or a run of failures, goes unreported.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -55,6 +56,8 @@ pub(crate) struct RetryState {
     trouble: Option<Trouble>,
     /// The topic of the Warning that the tenant has, and when to see that it is still there.
     recorded: Option<(Arc<str>, Instant)>,
+    /// How often in a row a Warning could not be written.
+    unrecorded: u32,
 }
 
 #[derive(Debug, Default, Clone, PartialEq)]
@@ -125,6 +128,10 @@ pub(crate) enum Event<'a> {
         topic: Arc<str>,
         next_look: Instant,
     },
+    NotRecorded {
+        topic: Arc<str>,
+        retry_after: Duration,
+    },
     Patrolled,
     /// Work that was over quota may be tried from then on.
     QuotaFreed(Instant),
@@ -181,7 +188,15 @@ pub(super) fn step(
                 state.last = LastWrite::Nothing;
             }
         }
-        Event::Recorded { topic, next_look } => state.recorded = Some((topic, next_look)),
+        Event::Recorded { topic, next_look } => {
+            state.recorded = Some((topic, next_look));
+            state.unrecorded = 0;
+        }
+        Event::NotRecorded { topic, retry_after } => {
+            state.unrecorded = state.unrecorded.saturating_add(1);
+            let pause = backoff_with(state.unrecorded, FIRST_RECORD_RETRY, MAX_RETRY, 0.0);
+            state.recorded = Some((topic, now + pause.max(retry_after)));
+        }
         Event::Patrolled => {
             state.patrolled(now);
             return (state, verdict);

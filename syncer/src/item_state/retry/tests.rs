@@ -117,3 +117,19 @@ fn a_steady_warning_is_looked_for_again_though_nothing_else_happens() {
         assert_eq!(is_due, [false, true], "{kind:?}");
     }
 }
+
+#[test]
+fn a_warning_that_cannot_be_written_is_tried_again_soon_and_then_ever_less_often() {
+    let mut machine = Machine::new();
+    let topic =
+        machine.step(0, Event::Troubled(TroubleKind::Differs, "why")).warning.unwrap().topic;
+    let pause_after_failure = |machine: &mut Machine, seconds| {
+        let retry_after = Duration::from_secs(seconds);
+        let verdict = machine.step(0, Event::NotRecorded { topic: topic.clone(), retry_after });
+        (verdict.requeue_at.unwrap() - machine.start).as_millis()
+    };
+    let pauses = [0, 0, 7, 0, 0, 0, 0, 0].map(|asked| pause_after_failure(&mut machine, asked));
+    assert_eq!(pauses, [250, 500, 7000, 2000, 4000, 8000, 16_000, 30_000]);
+    machine.step(0, Event::Recorded { topic: topic.clone(), next_look: machine.at(1800) });
+    assert_eq!(pause_after_failure(&mut machine, 0), 250);
+}

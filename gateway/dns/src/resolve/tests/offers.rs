@@ -53,6 +53,9 @@ fn a_nodes_name_leads_to_a_gateway_that_has_only_an_address() {
     _ = add::<Service>(&mut index, &service);
     let name = "n.1.sublet-nodes.@";
     check_in(&index, ACME, &[(name, A, "192.0.2.9"), (name, AAAA, "NODATA")]);
+    let own = copy("acme/sublet-nodes/web", json!({"spec": {"clusterIPs": ["10.96.9.7"]}}));
+    _ = add::<Service>(&mut index, &own);
+    check_in(&index, ACME, &[("web.sublet-nodes.@", A, "10.96.9.7"), (name, A, "192.0.2.9")]);
 }
 
 #[test]

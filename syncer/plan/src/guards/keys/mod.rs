@@ -263,6 +263,20 @@ pub(crate) fn take_back(
     Ok(())
 }
 
+/// The tenant's annotations on a copy that keep nobody out.
+pub(crate) fn dispensable_annotations(
+    kind: &str,
+    copy: &Value,
+    settings: &Settings,
+) -> Vec<String> {
+    let carrier = Carrier::of(kind, copy, settings);
+    let sent = of_tenant(kind, copy, settings);
+    let keys = entries(&sent["metadata"]["annotations"]).map(|(key, _)| key);
+    let is_dispensable =
+        |key: &&String| !is_reserved(key, carrier) && !guarded::protects(key, carrier);
+    keys.filter(is_dispensable).cloned().collect()
+}
+
 /// Whether a copy differs from its guarded original in an annotation that may keep someone out.
 pub(crate) fn protections_differ(
     kind: &str,

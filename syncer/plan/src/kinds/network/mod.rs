@@ -208,6 +208,7 @@ fn decide_policy(context: &SyncContext<'_>) -> Decision {
         decision.withheld.push(format!("its last rules, as a copy may have {MAX_RULES} each way"));
     }
     decision.differences.extend(unknown_namespaces(context));
+    decision.differences.extend(missed_namespaces(context));
     decision
 }
 
@@ -234,6 +235,37 @@ fn unknown_namespaces(context: &SyncContext<'_>) -> Option<String> {
             "It admits nothing of the namespace {}, which this cluster lacks. For one of the super \
              cluster's, the pair's setting network.from or network.to must name it",
             guards::first_few(&unknown)
+        )
+    })
+}
+
+/// Those of super's that the pair opens and a peer seems to mean, but by labels that they are not
+/// known to have.
+fn missed_namespaces(context: &SyncContext<'_>) -> Option<String> {
+    context.settings.policy.network.as_ref()?;
+    let spec = &context.original?.json["spec"];
+    let mut missed = BTreeSet::new();
+    for way in [Way::In, Way::Out] {
+        let peers = items(&spec[way.rules()]).iter().flat_map(|rule| items(&rule[way.peers()]));
+        let openings = openings::all(way, context);
+        for peer in peers {
+            let is_missed = |name: &&str| {
+                let mut opened =
+                    openings.iter().filter(|it| it.namespace() == Some(name)).peekable();
+                opened.peek().is_some()
+                    && !openings::is_in_tenant(context, name)
+                    && opened.all(|opening| opening.meant_by(peer, &[]).is_none())
+            };
+            missed.extend(openings::label_values(peer).filter(is_missed).map(String::from));
+        }
+    }
+    let missed: Vec<_> = missed.into_iter().collect();
+    (!missed.is_empty()).then(|| {
+        format!(
+            "One of its peers admits nothing of the super cluster's namespace {}. That can be \
+             selected only by the label kubernetes.io/metadata.name, and in it only the pods that \
+             the pair's setting network opens",
+            guards::first_few(&missed)
         )
     })
 }

@@ -66,6 +66,14 @@ pub(super) fn named_namespaces(peer: &Value) -> Vec<&str> {
         .collect()
 }
 
+/// The values that a peer wants its namespaces' labels to have. Often one is the namespace's name.
+pub(super) fn label_values(peer: &Value) -> impl Iterator<Item = &str> {
+    let selector = &peer["namespaceSelector"];
+    let listed = items(&selector["matchExpressions"]).iter().filter(|it| it["operator"] == "In");
+    let labels = entries(&selector["matchLabels"]).map(|(_, value)| value);
+    labels.chain(listed.flat_map(|it| items(&it["values"]))).take(MAX_NAMED).map(text)
+}
+
 fn selects_kube_dns(peer: &Value) -> bool {
     let Some(namespaces) = peer.get("namespaceSelector") else { return false };
     selectors::matches(namespaces, &json!({NAME_LABEL: "kube-system"}))

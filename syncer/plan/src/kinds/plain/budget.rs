@@ -21,6 +21,7 @@ pub(super) const KIND: Kind = Kind {
     short_name: "pdb",
     withdrawal: Withdrawal {
         follows_super: false,
+        goes_alone: Some(&["spec", "minAvailable"]),
         ..Withdrawal::by(|context, copy| {
             if context.settings.bounds_budgets() {
                 drain::leave_out_overdue(copy);

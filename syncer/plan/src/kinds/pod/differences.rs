@@ -41,6 +41,13 @@ pub(super) fn of(context: &SyncContext<'_>) -> Vec<String> {
                 .into(),
         );
     }
+    let unsent = dns::left_out(own, sent);
+    if !unsent.is_empty() {
+        said.push(format!(
+            "Its resolv.conf has no room for {}, after the cluster's own entries",
+            guards::first_few(&unsent)
+        ));
+    }
     if dns::has_stale_alias(context, own, sent) {
         said.push(
             "Its /etc/hosts has an earlier address of its API server. Replace the pod to give it \

@@ -138,6 +138,15 @@ pub(super) fn configure(
     Ok(preferred)
 }
 
+/// The pod's own name servers and search domains that are not on its copy.
+pub(super) fn left_out(own: &Value, sent: &Value) -> Vec<String> {
+    let of_field = |field: &'static str| {
+        let is_missing = move |it: &&Value| !items(&sent["dnsConfig"][field]).contains(it);
+        items(&own["dnsConfig"][field]).iter().filter(is_missing)
+    };
+    ["nameservers", "searches"].into_iter().flat_map(of_field).map(|it| text(it).into()).collect()
+}
+
 /// Lets the pod find its API server in `/etc/hosts`, as an ordinary one needs no DNS for that. The
 /// server's certificate has the name, and not the address.
 pub(super) fn alias_api_server(context: &SyncContext<'_>, copy: &mut Value) {

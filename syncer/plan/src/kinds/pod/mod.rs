@@ -69,6 +69,7 @@ pub(super) const KIND: Kind = Kind {
             }
             _ => Decision::default(),
         },
+        goes_alone: Some(&["metadata", "labels"]),
         ..Withdrawal::OF_KEYS
     },
     decide,

@@ -22,6 +22,8 @@ use crate::{
 };
 
 const RESIZABLE: [&str; 2] = ["initContainers", "containers"];
+/// The lower parts are the spec's and the ephemeral containers'.
+const BESIDE_HELD_SPEC: usize = usize::MAX;
 
 fn fact(what: &str, name: &Value, value: &Value) -> String {
     format!("{what} {name} {value}")
@@ -80,9 +82,6 @@ pub(super) fn sent_tolerations(copy: &Value) -> Vec<&Value> {
 pub(super) fn steps(context: &SyncContext<'_>, original: &Decoded, copy: &Decoded) -> Vec<Step> {
     let translated = spec::translate(context, original);
     let edit = Edit::of(&translated.spec, &copy.json);
-    let mut wanted = lifecycle::marked(context, original, translated.metadata);
-    marks::annotate(&mut wanted, SENT_SPEC, edit.record);
-    let mut patch = merge::patch_field("metadata", &wanted, &copy.json);
     let have = &copy.json["spec"];
     let changes = |edited| if let Cow::Owned(edited) = edited { diff(have, &edited) } else { None };
     let wait_to_start =
@@ -94,7 +93,15 @@ pub(super) fn steps(context: &SyncContext<'_>, original: &Decoded, copy: &Decode
         let starts = ["schedulingGates", "initContainers", "containers"].iter().any(may_start);
         held_back = refusal.map(Step::refuse).or_else(|| starts.then(wait_to_start)?);
     }
-    if let Some(changes) = changes(edit.spec) {
+    // Its labels do not wait with its spec, since policies select by them.
+    let (record, spec_changes) = match held_back {
+        Some(_) => (marks::annotation(&copy.json, SENT_SPEC).map(String::from), None),
+        None => (Some(edit.record), changes(edit.spec)),
+    };
+    let mut wanted = lifecycle::marked(context, original, translated.metadata);
+    marks::annotate(&mut wanted, SENT_SPEC, record);
+    let mut patch = merge::patch_field("metadata", &wanted, &copy.json);
+    if let Some(changes) = spec_changes {
         set(patch.get_or_insert_default(), "spec", changes);
     }
     let via = |subresource, part: &str, changes: Option<Value>, why| {
@@ -120,9 +127,11 @@ pub(super) fn steps(context: &SyncContext<'_>, original: &Decoded, copy: &Decode
         Some(data::unless_supers(context, &uses, step.apart(part)))
     };
     let added = ephemeral::pending(&translated.spec, &original.json, &copy.json).filter_map(add);
-    let update = held_back.or_else(|| Some(lifecycle::update(context, original, copy, patch?)));
+    let part = if held_back.is_some() { BESIDE_HELD_SPEC } else { 0 };
+    let update = patch.map(|patch| lifecycle::update(context, original, copy, patch).apart(part));
     update
         .into_iter()
+        .chain(held_back)
         .chain(added)
         .chain(via("resize", "spec", changes(edit.resized), "its resources changed"))
         .chain(gates::patch(&original.json, &copy.json).map(|patch| {

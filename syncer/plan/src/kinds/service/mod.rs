@@ -44,7 +44,11 @@ use crate::{
 pub(super) const KIND: Kind = Kind {
     short_name: "svc",
     permissions: &[Grant::own(Side::Tenant, &["patch"]), Grant::patch(Side::Tenant, "status")],
-    withdrawal: Withdrawal { follows_super: false, ..Withdrawal::by(exposure::narrow) },
+    withdrawal: Withdrawal {
+        follows_super: false,
+        goes_alone: Some(&["spec", "selector"]),
+        ..Withdrawal::by(exposure::narrow)
+    },
     decide,
     ..Kind::plain::<Service>()
 };
