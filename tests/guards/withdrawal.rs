@@ -93,16 +93,18 @@ fn labels_selectors_and_budgets_follow_their_originals_while_the_rest_of_an_edit
     fill_annotations(&space, &full);
 
     edit_namespace(&space, ballast());
-    for object in [&heavy, "services/web", &budget] {
+    for object in [&heavy, &budget] {
         space.edit(object, json!({"metadata": ballast()}));
     }
+    // The original also has to hold its copy's address.
+    space.edit("services/web", json!({"metadata": {"annotations": {"a": "x".repeat(262_000)}}}));
     rig.change_pair(json!({"hardened": true}));
     settles("the budget to be lowered", || {
         same(&space.copy_now(&budget)?["spec"]["minAvailable"], &2)
     });
     let image = json!({"spec": {"containers": [{"name": "app", "image": "app:2"}]}});
     space.tenant.patch(&space.up(&upgraded), &image).unwrap();
-    eventually("the image's refusal", || space.is_told("upgraded", "imagePullPolicy"));
+    eventually("the image's refusal", || space.is_told("upgraded", "allow.cachedImages"));
 
     space.edit("services/web", json!({"spec": {"selector": {"app": "public"}}}));
     edit_namespace(&space, json!({"labels": {"team": "shop"}}));
@@ -317,7 +319,8 @@ fn neither_a_gated_pod_nor_a_swollen_policy_outlasts_its_rights() {
     space.create("pods", gated);
     space.copy("pods/gated");
     // Isolation repeats a rule's ports for each of its openings, which is then too large to store.
-    let ports: Value = (1..12_000).map(|port| json!({"port": port})).collect();
+    let ports: Value =
+        (10_000..16_500).map(|port| json!({"port": port, "endPort": port})).collect();
     let spec = json!({"podSelector": {}, "policyTypes": ["Egress"], "egress": [{"ports": ports}]});
     space.create(POLICIES, json!({"metadata": {"name": "open"}, "spec": spec}));
     space.copy(&format!("{POLICIES}/open"));
