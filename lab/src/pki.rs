@@ -10,12 +10,8 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 
-#[allow(
-    deprecated,
-    reason = "post-quantum key exchange is no concern on loopback, and ring needs no C++ or CMake"
-)]
 pub(crate) fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 /// On P-256, which costs a handshake or a token a tenth of what the default P-384 does.

@@ -1,12 +1,12 @@
 //! What all replicas must agree on for the webhook, through restarts. It is in a Secret in each super.
 
+use aws_lc_rs::{hmac, rand};
 use base64::{
     Engine,
     prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
 };
 use k8s_openapi::api::core::v1::Secret;
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
-use ring::hmac;
 use serde_json::{Value, json};
 use sublet_cluster::{Class, Client, Key, Resource, Verb, Write};
 use sublet_config::Super;
@@ -66,7 +66,7 @@ impl Keys {
 
     fn generate() -> Result<Self, rcgen::Error> {
         let key = KeyPair::generate()?;
-        let seed = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new());
+        let seed = rand::generate::<[u8; 32]>(&rand::SystemRandom::new());
         Ok(Self {
             certificate: authority(AUTHORITY).self_signed(&key)?.der().to_vec(),
             key: key.serialize_der(),

@@ -28,12 +28,8 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Each multiplies the paths that a verification may try.
 const MAX_INTERMEDIATES: usize = 3;
 
-#[allow(
-    deprecated,
-    reason = "one provider serves the whole program, and ring needs no C++ or CMake"
-)]
 pub(super) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
+    LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
 
 pub(super) struct Certificate {
     files: Option<Tls>,
