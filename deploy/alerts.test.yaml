@@ -255,3 +255,36 @@ tests:
             exp_annotations:
               summary: The pair full uses 90% or more of its quota on pods.
               description: What does not fit gets no copy. `sublet status` has the figures.
+
+  - name: certificates and backups
+    interval: 1m
+    input_series:
+      - {series: 'sublet_certificate_expiry_timestamp_seconds{pair="soon"}', values: 864000x90}
+      - {series: 'sublet_certificate_expiry_timestamp_seconds{pair="later"}', values: 8640000x90}
+      - {series: 'sublet_certificate_expiry_timestamp_seconds{pair="unknown"}', values: 0x90}
+      - {series: 'sublet_backup_period_seconds{pair="stuck"}', values: 600x90}
+      - {series: 'sublet_backup_last_success_timestamp_seconds{pair="stuck"}', values: 60x90}
+      - {series: 'sublet_backup_period_seconds{pair="never"}', values: 86400x90}
+      - {series: 'sublet_backup_period_seconds{pair="steady"}', values: 600x90}
+      - {series: 'sublet_backup_last_success_timestamp_seconds{pair="steady"}', values: 0+60x90}
+      - {series: 'sublet_backup_period_seconds{pair="off"}', values: 0x90}
+    alert_rule_test:
+      - alertname: SubletCertificateExpiring
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {pair: soon, severity: warning}
+            exp_annotations:
+              summary: A certificate of the tenant soon expires within 30 days.
+              description: Its chart's CronJob has not renewed it, or it is a CA's. Read the log of that Job.
+      - {alertname: SubletBackupFailing, eval_time: 20m}
+      - alertname: SubletBackupFailing
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {pair: never, severity: warning}
+            exp_annotations:
+              summary: The tenant never has missed a backup.
+              description: The log of its pod's container `backup` has the error.
+          - exp_labels: {pair: stuck, severity: warning}
+            exp_annotations:
+              summary: The tenant stuck has missed a backup.
+              description: The log of its pod's container `backup` has the error.

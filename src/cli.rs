@@ -1,11 +1,15 @@
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, ops::RangeInclusive, path::PathBuf, time::Duration};
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, error::ErrorKind};
+use hyper::Uri;
+use sublet_cluster::Key;
 use sublet_gateway::dns::Domain;
 use sublet_syncer::Target;
 use tracing::level_filters::LevelFilter;
 
 pub(crate) const OWN_ROUTES: &str = "http://127.0.0.1:8080";
+/// No API server issues a shorter token.
+const TOKEN_LIFE: RangeInclusive<Duration> = Duration::from_mins(10)..=Duration::from_hours(8760);
 
 /// Runs the workloads of many tenant control planes in a shared super cluster.
 #[derive(Parser)]
@@ -83,6 +87,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// Print a kubeconfig for a tenant, whose token expires.
+    Connect(ConnectArgs),
+    /// What the tenant chart runs. Its flags may change in any release.
+    #[command(subcommand, hide = true)]
+    Tenant(sublet_tenant::Command),
+    /// What the tenant chart runs when it is uninstalled.
+    #[command(hide = true)]
+    PurgeUninstalled(UninstalledArgs),
     /// Print the completions for a shell.
     Completions { shell: clap_complete::Shell },
     /// Serve cluster DNS to all tenants' pods until SIGTERM.
@@ -145,6 +157,57 @@ pub(crate) struct Scope {
     /// Do not ask.
     #[arg(long)]
     pub yes: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct ConnectArgs {
+    /// The pair's name or key.
+    pub pair: String,
+    /// A ServiceAccount of the tenant's [default: its administrator]
+    #[arg(long = "as", value_name = "NAMESPACE/ACCOUNT", value_parser = account)]
+    pub account: Option<Key>,
+    /// How long the token lasts, from 10m to 8760h.
+    #[arg(long, default_value = "8h", value_name = "DURATION", value_parser = ttl)]
+    pub ttl: Duration,
+    /// Where its user reaches the tenant [default: its outside address, or else a port-forward]
+    #[arg(long, value_name = "URL", value_parser = server)]
+    pub server: Option<Uri>,
+    /// What the tenant's certificate is checked for, if it lacks the name in --server.
+    #[arg(long, value_name = "NAME")]
+    pub tls_server_name: Option<String>,
+    #[command(flatten)]
+    pub file: ConfigFile,
+}
+
+fn account(text: &str) -> Result<Key, &'static str> {
+    match text.split('/').collect::<Vec<_>>()[..] {
+        [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
+            Ok(Key::new(namespace, name))
+        }
+        _ => Err("expected NAMESPACE/ACCOUNT, such as shop/deployer"),
+    }
+}
+
+fn ttl(text: &str) -> Result<Duration, &'static str> {
+    let ttl = sublet_config::parse_duration(text)?;
+    TOKEN_LIFE.contains(&ttl).then_some(ttl).ok_or("expected 10m to 8760h")
+}
+
+fn server(text: &str) -> Result<Uri, &'static str> {
+    let url = text.parse::<Uri>().ok().filter(|url| url.scheme_str() == Some("https"));
+    url.ok_or("expected a URL like https://acme.example.com:6443")
+}
+
+#[derive(Args)]
+pub(crate) struct UninstalledArgs {
+    pub pair: String,
+    /// The routes of the running Sublet.
+    #[arg(long, value_name = "URL")]
+    pub server: String,
+    #[arg(long)]
+    pub delete_volumes: bool,
+    #[command(flatten)]
+    pub file: ConfigFile,
 }
 
 #[derive(Args)]

@@ -15,9 +15,9 @@ use sublet_syncer::{Keep, Mode, PatrolResult};
 use crate::{
     cli::{Cli, Command, Format, OWN_ROUTES, Output, bad_usage},
     config::load,
-    dns,
+    connect, dns,
     progress::with_progress,
-    recovery, report, run, threads,
+    recovery, report, run, threads, uninstalled,
 };
 
 const PODS_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
@@ -36,6 +36,11 @@ pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "sublet", &mut script);
             Ok(stdout().write_all(&script).is_ok())
         }
+        Command::Connect(args) => block_on(connect::connect(args)),
+        Command::Tenant(command) => {
+            threads::with_threads(1, |runtime| runtime.block_on(command.run())).map(|()| true)
+        }
+        Command::PurgeUninstalled(args) => block_on(uninstalled::purge(&args)),
         Command::Dns(args) => block_on(dns::serve(args)),
         Command::Check { file, offline, output } => {
             block_on(check(&Config::load(&file.config)?, offline, output))

@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod config;
+mod connect;
 mod dns;
 mod http;
 mod logging;
@@ -13,6 +14,7 @@ mod routes;
 mod run;
 mod signals;
 mod threads;
+mod uninstalled;
 
 use std::{io, process::ExitCode};
 

@@ -40,12 +40,14 @@ pub(crate) fn status(out: &mut impl Write, status: &Status) -> Result<()> {
     let mut table = TabWriter::new(&mut *out);
     writeln!(
         table,
-        "PAIR\tSTATE\tREPLICA\tPODS\tOBJECTS\tBACKLOG\tWAITING\tDROPPED\tHELD\tEXPOSED"
+        "PAIR\tSTATE\tREPLICA\tPODS\tOBJECTS\tBACKLOG\tWAITING\tDROPPED\tHELD\tEXPOSED\tVERSION\tPROFILE"
     )?;
     for pair in &status.pairs {
         let name = Printable(&pair.pair);
         let state = Printable(&pair.state);
         let replica = Printable(pair.replica.as_deref().unwrap_or("-"));
+        let version = Printable(pair.version.as_deref().unwrap_or("-"));
+        let profile = Printable(pair.profile.as_deref().unwrap_or("-"));
         let pods = pair.objects.get("Pod").unwrap_or(&0);
         let objects = pair.objects.values().sum::<usize>();
         let PairStatus { backlog, waiting_count, dropped_count, held_count, exposed_count, .. } =
@@ -53,7 +55,8 @@ pub(crate) fn status(out: &mut impl Write, status: &Status) -> Result<()> {
         writeln!(
             table,
             "{name}\t{state}\t{replica}\t{pods}\t{objects}\t\
-             {backlog}\t{waiting_count}\t{dropped_count}\t{held_count}\t{exposed_count}"
+             {backlog}\t{waiting_count}\t{dropped_count}\t{held_count}\t{exposed_count}\t\
+             {version}\t{profile}"
         )?;
     }
     if status.pairs.iter().any(|pair| !pair.quota.is_empty()) {

@@ -26,6 +26,11 @@ fn a_tenant_that_returns_wiped_is_held_and_no_copy_is_deleted() {
     assert!(code == 1 && report.contains("wiped"), "{report}");
     assert_eq!(space.copy("pods/web"), copy);
     assert_eq!(rig.writes(""), ["POST /api/v1/namespaces/sublet-system/events"]);
+
+    let default = rig.space_to_be("default");
+    default.create("pods", pod("new", json!({})));
+    let told = settles("the team to be told", || default.warning("new", "PairHeld"));
+    assert!(told.contains("sublet purge"), "{told}");
 }
 
 #[test]

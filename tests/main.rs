@@ -22,6 +22,7 @@ mod harness;
 mod hostile;
 mod identity;
 mod independence;
+mod installing;
 mod kinds;
 mod layout;
 mod listeners;

@@ -31,9 +31,10 @@ fn a_bad_config_exits_2_with_the_file_the_line_and_what_was_expected() {
 #[test]
 fn check_passes_with_the_documented_permissions_and_names_a_server_that_is_down() {
     let rig = Rig::new(Setup { direct: true, ..Setup::default() });
-    let passed =
-        format!("config: ok (1 super and 1 pair)\nsuper main: ok\npair {}: ok\n", rig.name);
-    assert!(rig.succeeds(&["check"]).starts_with(&passed));
+    let report = rig.succeeds(&["check"]);
+    let verdicts: Vec<_> = report.lines().filter(|line| !line.starts_with("  warning")).collect();
+    let pair = format!("pair {}: ok", rig.name);
+    assert_eq!(verdicts, ["config: ok (1 super and 1 pair)", "super main: ok", &pair]);
     rig.tenant.stop();
     let (code, report) = rig.command(&["check"]);
     assert!(code == 1 && report.contains(rig.tenant.server()), "{report}");
@@ -93,6 +94,8 @@ fn the_documented_roles_grant_exactly_what_is_needed() {
                     .into_iter()
                     .map(move |verb| format!("{verb:?} {:?} {:?}", p.resource, p.group))
             });
+        // No request of Sublet's needs it, but for one kind of admission.
+        granted.retain(|permission| !permission.contains("updatepsa"));
         assert_eq!(granted, needed.collect());
     }
 }

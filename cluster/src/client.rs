@@ -238,8 +238,13 @@ impl Client {
     }
 
     /// The version that the server's storage is at now.
-    pub(crate) async fn version(&self, resource: &Resource) -> Result<u64, Error> {
-        let body = self.call(&Call::get(Selector::default().path(resource, "limit=1")?)).await?;
+    pub(crate) async fn version(
+        &self,
+        resource: &Resource,
+        namespace: String,
+    ) -> Result<u64, Error> {
+        let all = Selector { namespace, ..Selector::default() };
+        let body = self.call(&Call::get(all.path(resource, "limit=1")?)).await?;
         serde_json::from_slice::<Page>(&body).map_err(Error::Decode)?.metadata.version()
     }
 
@@ -302,10 +307,11 @@ impl Client {
 
     /// Sends a request, and returns the unread body of a successful reply.
     pub(crate) async fn open(&self, call: &Call<'_>) -> Result<(Incoming, Arc<Connection>), Error> {
-        let content_type = if call.method == Method::PATCH {
-            "application/merge-patch+json"
-        } else {
-            "application/json"
+        let content_type = match call.method {
+            // Only server-side apply has to name its manager.
+            Method::PATCH if call.path.contains("?fieldManager=") => "application/apply-patch+yaml",
+            Method::PATCH => "application/merge-patch+json",
+            _ => "application/json",
         };
         let request = Request::builder()
             .method(&call.method)

@@ -8,7 +8,7 @@ use hyper::body::Incoming;
 use k8s_openapi::api::{authentication::v1::TokenReview, authorization::v1::SubjectAccessReview};
 use serde_json::{Value, json};
 
-use crate::{Class, Client, Error, Key, Resource, Selector, client::Call};
+use crate::{Class, Client, Error, Key, Resource, Selector, client::Call, resource::escape};
 
 impl Client {
     /// Like [`Self::get`], with `managedFields`.
@@ -83,6 +83,37 @@ impl Client {
         config.accept_invalid_certs = true;
         let (body, _) = Self::as_bearer(&config, Some(token)).open(&Call::get(path.into())).await?;
         Ok(body)
+    }
+
+    /// The unread answer to a request with no arguments, such as for etcd's snapshot.
+    #[doc(hidden)]
+    pub async fn post_for_stream(server: &str, path: &str) -> Result<Incoming, Error> {
+        let server = server.parse::<http::Uri>().map_err(|error| Error::transport(&error))?;
+        let call = Call { method: Method::POST, body: "{}".into(), ..Call::get(path.into()) };
+        let (body, _) = Self::as_bearer(&kube::Config::new(server), None).open(&call).await?;
+        Ok(body)
+    }
+
+    /// Server-side apply, the one way to create that RBAC can limit to a name. It fails if another
+    /// manager has set a field to another value.
+    #[doc(hidden)]
+    pub async fn apply(
+        &self,
+        (resource, key): (&Resource, &Key),
+        manager: &str,
+        object: &Value,
+    ) -> Result<(), Error> {
+        let path = format!("{}?fieldManager={}", resource.object_path(key)?, escape(manager));
+        let body = object.to_string().into();
+        let call = Call { method: Method::PATCH, body, secret: true, ..Call::get(path) };
+        self.call(&call).await.map(drop)
+    }
+
+    /// Such as `v1.34.3`.
+    #[doc(hidden)]
+    pub async fn kubernetes_version(&self) -> Result<String, Error> {
+        let about = self.json(&Call::get("/version".into())).await?;
+        Ok(about["gitVersion"].as_str().unwrap_or_default().into())
     }
 
     /// The `user` that the server takes a bearer token for, if any.

@@ -40,6 +40,9 @@ const OVERRUN: Duration = Duration::from_secs(5);
 const OPEN_DEADLINE: Duration = Duration::from_secs(30);
 /// A server that ends every watch at once must not be called in a tight loop.
 const REOPEN_AT_MOST_EVERY: Duration = Duration::from_millis(500);
+/// A watch that breaks sooner is not taken for one that a proxy has cut.
+const CUT_AT_THE_EARLIEST: Duration = Duration::from_secs(10);
+const RESUME_DEADLINE: Duration = Duration::from_secs(5);
 /// How long a live watch may take to deliver what a probe has seen.
 const CATCH_UP: Duration = Duration::from_secs(2);
 const SWITCH_PAUSE: Duration = Duration::from_secs(1);
@@ -246,8 +249,7 @@ impl Watch {
                 _ if is_missing && self.resource.is_optional() => MISSING_PAUSE,
                 _ => pause,
             };
-            // After a broken connection the server may be a restored one, so the version is not
-            // resumed from.
+            // After a failure the server may be a restored one, so the version is not resumed from.
             self.set_health(match error.class() {
                 Class::Expired => Health::Listing,
                 _ => Health::Failing(
@@ -288,15 +290,19 @@ impl Watch {
         loop {
             self.set_health(Health::Live);
             let switched = tokio::select! {
-                ended = self.read_to_end(&mut opened, sink) => ended.map(|()| None)?,
-                switched = self.open_another_selection() => Some(switched?),
+                ended = self.read_to_end(&mut opened, sink) => ended.map(|()| None),
+                switched = self.open_another_selection() => Ok(Some(switched?)),
             };
             opened = match switched {
-                Some((selector, opened)) => {
+                Ok(Some((selector, opened))) => {
                     self.now_follows(selector, true);
                     Opened { repeats_until: self.version(), ..opened }
                 }
-                None => Box::pin(self.reopen(opened.at)).await?,
+                Ok(None) => Box::pin(self.reopen(opened.at)).await?,
+                Err(cut @ Error::Transport(_)) if opened.at.elapsed() >= CUT_AT_THE_EARLIEST => {
+                    Box::pin(self.resume(cut, opened.at)).await?
+                }
+                Err(error) => return Err(error),
             };
         }
     }
@@ -311,6 +317,20 @@ impl Watch {
             Ok(())
         })
         .await
+    }
+
+    /// A server that answers at once, and is no further back than this watch, was not restarted or
+    /// restored.
+    async fn resume(&self, cut: Error, last_opened: Instant) -> Result<Opened, Error> {
+        if within(RESUME_DEADLINE, self.servers_version()).await? < self.version() {
+            return Err(cut);
+        }
+        self.reopen(last_opened).await
+    }
+
+    async fn servers_version(&self) -> Result<u64, Error> {
+        let namespace = self.selectors.borrow().followed.namespace.clone();
+        self.client.version(&self.resource, namespace).await
     }
 
     async fn reopen(&self, last_opened: Instant) -> Result<Opened, Error> {
@@ -428,7 +448,7 @@ impl Watch {
     pub async fn relist_if_behind(&self) -> Result<bool, Error> {
         let lists = self.lists();
         let from = self.version();
-        let current = self.client.version(&self.resource).await?;
+        let current = self.servers_version().await?;
         let behind = current < from || (current > from && self.misses_changes_since(from).await?);
         if behind && self.lists() == lists {
             self.relist();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{
-    Config, Credentials, Discovery, Pair, PairKey, Scheduler,
+    Config, Credentials, Discovery, Pair, PairKey, Scheduler, Upkeep,
     names::{MAX_KEY, MAX_LABEL, MAX_NAME, NAME_LABEL, is_dns_label},
     validate::{self, MAX_PAIRS},
 };
@@ -16,7 +16,8 @@ const CLUSTER_NAME_LABELS: [&str; 2] = ["cluster.x-k8s.io/cluster-name", "kamaji
 /// The name of the Secret, and of its key, in a namespace that has the VirtualCluster syncer's key
 /// for a name.
 const VIRTUAL_CLUSTERS: &str = "admin-kubeconfig";
-const SECRET_KEYS: [&str; 4] = ["value", VIRTUAL_CLUSTERS, "admin.conf", "super-admin.svc"];
+/// Of Kamaji's two, the first names a Service, and the second a cluster IP that pods cannot be led to.
+const SECRET_KEYS: [&str; 4] = ["value", VIRTUAL_CLUSTERS, "super-admin.svc", "admin.conf"];
 
 pub struct KubeconfigSecret<'a> {
     pub namespace: &'a str,
@@ -73,6 +74,8 @@ impl Config {
             &place.super_name,
             credentials,
         )?;
+        pair.profile = secret.label(PROFILE_LABEL).map(Into::into);
+        pair.upkeep = Upkeep::of(&secret.labels, &secret.data);
         pair.paused |= secret.label(PAUSED_LABEL) == Some("true");
         if secret.label(SCHEDULER_LABEL) == Some("tenant") {
             pair.scheduler = Scheduler::Tenant;

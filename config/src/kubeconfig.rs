@@ -1,6 +1,8 @@
 use std::{fmt, io, path::Path, sync::Arc};
 
+use http::Uri;
 use kube::config::{Kubeconfig, KubeconfigError};
+use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 
 use crate::Address;
@@ -28,6 +30,35 @@ fn named_files(kubeconfig: &Kubeconfig) -> impl Iterator<Item = &String> {
     authorities.chain(users.flat_map(|user| user.client_certificate.iter().chain(&user.client_key)))
 }
 
+fn proxies(kubeconfig: &Kubeconfig) -> impl Iterator<Item = &String> {
+    kubeconfig.clusters.iter().filter_map(|named| named.cluster.as_ref()?.proxy_url.as_ref())
+}
+
+/// To kubectl an empty text is no value, and templates write many.
+fn unset_empty(kubeconfig: &mut Kubeconfig) {
+    let unset = |text: &mut Option<String>| drop(text.take_if(|text| text.is_empty()));
+    // kube has put the kubeconfig's folder before a file's name.
+    let unset_file =
+        |file: &mut Option<String>| drop(file.take_if(|it| it.is_empty() || it.ends_with('/')));
+    for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        unset_file(&mut cluster.certificate_authority);
+        unset(&mut cluster.certificate_authority_data);
+        unset(&mut cluster.proxy_url);
+        unset(&mut cluster.tls_server_name);
+    }
+    for user in kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        for file in [&mut user.client_certificate, &mut user.client_key, &mut user.token_file] {
+            unset_file(file);
+        }
+        for text in [&mut user.client_certificate_data, &mut user.username, &mut user.impersonate] {
+            unset(text);
+        }
+        for secret in [&mut user.client_key_data, &mut user.token, &mut user.password] {
+            secret.take_if(|secret| secret.expose_secret().is_empty());
+        }
+    }
+}
+
 impl Credentials {
     /// `read` gets every file that they depend on.
     pub(crate) fn from_file(
@@ -37,7 +68,8 @@ impl Credentials {
     ) -> Result<Self, String> {
         // kube would read a file of any size.
         let mut hash = Sha256::new_with_prefix(read(path).map_err(|error| error.to_string())?);
-        let kubeconfig = Kubeconfig::read_from(path).map_err(|error| describe(&error))?;
+        let mut kubeconfig = Kubeconfig::read_from(path).map_err(|error| describe(&error))?;
+        unset_empty(&mut kubeconfig);
         hash.update(context.unwrap_or_default());
         named_files(&kubeconfig)
             .for_each(|file| hash.update(read(Path::new(file)).unwrap_or_default()));
@@ -46,8 +78,16 @@ impl Credentials {
 
     /// From a kubeconfig that someone other than the operator may have written.
     pub(crate) fn untrusted(bytes: &[u8]) -> Result<Self, String> {
-        let kubeconfig = Kubeconfig::from_yaml(&String::from_utf8_lossy(bytes))
+        let mut kubeconfig = Kubeconfig::from_yaml(&String::from_utf8_lossy(bytes))
             .map_err(|error| describe(&error))?;
+        unset_empty(&mut kubeconfig);
+        if proxies(&kubeconfig).next().is_some() {
+            return Err(
+                "its kubeconfig names a proxy; expected no `proxy-url`, which only a pair \
+                        of the config file may have"
+                    .into(),
+            );
+        }
         let users = || kubeconfig.auth_infos.iter().filter_map(|named| named.auth_info.as_ref());
         if users().any(|user| user.exec.is_some() || user.auth_provider.is_some()) {
             return Err(
@@ -71,20 +111,16 @@ impl Credentials {
         if let Some(context) = context {
             kubeconfig.current_context = Some(context.to_owned());
         }
-        let proxies: Vec<_> = kubeconfig
-            .clusters
-            .iter()
-            .filter_map(|named| named.cluster.as_ref()?.proxy_url.clone())
-            .collect();
-        let config = kube::Config::try_from(kubeconfig).map_err(|error| describe(&error))?;
-        if config
-            .proxy_url
-            .as_ref()
-            .is_some_and(|used| proxies.iter().any(|named| used == named.as_str()))
-        {
+        let named: Vec<_> =
+            proxies(&kubeconfig).filter_map(|url| url.parse::<Uri>().ok()).collect();
+        let mut config = kube::Config::try_from(kubeconfig).map_err(|error| describe(&error))?;
+        // kube also takes one from the environment.
+        config.proxy_url.take_if(|proxy| !named.contains(proxy));
+        let is_known =
+            |proxy: &Uri| matches!(proxy.scheme_str(), Some("http" | "https" | "socks5"));
+        if !config.proxy_url.iter().all(is_known) {
             return Err(
-                "`proxy-url` is not supported; expected a server that Sublet can reach directly"
-                    .into(),
+                "its `proxy-url` has no known scheme; expected http, https or socks5".into()
             );
         }
         if !matches!(config.cluster_url.scheme_str(), Some("https" | "http")) {
@@ -117,9 +153,9 @@ impl Credentials {
             .map_or(Address { host: String::new(), port }, |authority| Address::of(authority, port))
     }
 
-    /// Tenants behind one ingress can share an address, and differ in TLS server name alone.
-    pub(crate) fn destination(&self) -> (String, Option<String>) {
-        (self.server(), self.0.tls_server_name.clone())
+    /// Tenants can share an address, and differ in TLS server name or in proxy alone.
+    pub(crate) fn destination(&self) -> (String, Option<String>, Option<Uri>) {
+        (self.server(), self.0.tls_server_name.clone(), self.0.proxy_url.clone())
     }
 
     pub fn kube(&self) -> Arc<kube::Config> {

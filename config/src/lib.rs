@@ -8,6 +8,7 @@
 
 mod built_in;
 mod discovery;
+mod duration;
 mod error;
 mod file;
 mod kinds;
@@ -25,6 +26,7 @@ mod reserved;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 mod validate;
 
 use std::{
@@ -42,6 +44,7 @@ pub use ipnet::IpNet;
 // The name that it was first released under.
 #[doc(hidden)]
 pub use crate::PeerLocation as Place;
+// Internal: public only for Sublet's other crates.
 pub use crate::{
     built_in::built_in_kind,
     discovery::KubeconfigSecret,
@@ -62,6 +65,8 @@ pub use crate::{
     quantity::Quantity,
     reserved::{Reserved, SERVICE_LINKS, TOKEN_PREFIX},
 };
+#[doc(hidden)]
+pub use crate::{duration::parse_duration, upkeep::Upkeep};
 
 /// A whole config file, checked.
 #[derive(Debug, Clone)]
@@ -183,4 +188,7 @@ pub struct Pair {
     /// key is taken whole.
     #[doc(hidden)]
     pub not_inherited: Vec<String>,
+    pub profile: Option<String>,
+    #[doc(hidden)]
+    pub upkeep: Upkeep,
 }

@@ -37,6 +37,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch, create]
+  # Only Rancher's admission wants this, of whoever sets Pod Security labels.
+  - apiGroups: [management.cattle.io]
+    resources: [projects]
+    verbs: [updatepsa]
   # Only the gateway needs the next three rules.
   - apiGroups: [""]
     resources: [pods/exec, pods/attach, pods/portforward]

@@ -7,6 +7,7 @@
 //! ```
 
 mod check;
+mod connect;
 mod discovery;
 mod fleet;
 mod leases;
@@ -33,4 +34,10 @@ pub use crate::{
 };
 // Internal: public only for Sublet's command line.
 #[doc(hidden)]
-pub use crate::{check::settings_warnings, questions::QUESTIONS_PATH};
+pub use crate::{
+    check::settings_warnings,
+    connect::{ConnectError, Connection, Route, connect},
+    one_shot::reason_to_hold,
+    questions::QUESTIONS_PATH,
+    sites::is_described,
+};

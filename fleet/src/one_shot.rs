@@ -85,6 +85,12 @@ pub async fn patrol(config: &Config, mode: Mode) -> (Vec<Report>, Vec<Unpaired>)
     )
 }
 
+/// `None` too if that cannot be told.
+pub async fn reason_to_hold(config: &Config, pair: &sublet_config::Pair) -> Option<String> {
+    let one_shot = OneShot::new(config, Mode::DryRun, |other| other.name == pair.name);
+    one_shot.pairs.first()?.reason_to_hold().await.ok()?
+}
+
 /// `None` if the pair syncs no such kind.
 pub async fn explain(
     config: &Config,

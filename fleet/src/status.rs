@@ -79,6 +79,9 @@ impl Fleet {
                 0,
             );
         }
+        for pair in &config.pairs {
+            self.metrics.show_upkeep(&pair.name, &pair.upkeep);
+        }
         let names: HashSet<_> = config.pairs.iter().map(|pair| pair.name.as_str()).collect();
         self.metrics.retain(|pair| names.contains(pair));
         self.metrics.render()
@@ -131,7 +134,7 @@ impl Fleet {
         unpaired.dedup_by(|a, b| (&a.super_name, &a.key) == (&b.super_name, &b.key));
 
         let status_of = |pair: &sublet_config::Pair| {
-            known.remove(&pair.name).unwrap_or_else(|| {
+            let mut status = known.remove(&pair.name).unwrap_or_else(|| {
                 let (state, reason, holder) =
                     elsewhere(supers.get(&pair.super_name), &wanted.config, pair, &self.replica);
                 let is_silent = ask_others && holder.is_some();
@@ -145,7 +148,9 @@ impl Fleet {
                 status.reason = reason.cloned().or(silent);
                 status.replica = holder.map(|holder| holder.identity.clone());
                 status
-            })
+            });
+            status.profile.clone_from(&pair.profile);
+            status
         };
         let pairs = wanted.config.pairs.iter().map(status_of).collect();
         Status {

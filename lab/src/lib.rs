@@ -26,6 +26,7 @@ mod real_node;
 mod sandbox;
 mod sublet;
 mod testbed;
+mod tunnel;
 mod usage;
 mod wait;
 mod webhook;
@@ -41,7 +42,7 @@ pub use crate::{
     nodes::{EXIT, HOLD, SimulatedNodes, status_of},
     pki::{Authority, Identity, loopback_server},
     plane::{Options, Plane, kubeconfig},
-    programs::{is_oldest, program},
+    programs::{PREVIOUS_VERSION, is_oldest, previous_program, program},
     prometheus::{Prometheus, promtool},
     provisioner::{DATA, Provisioner},
     proxy::{Exchange, Fault, Hold, Proxy},
@@ -49,6 +50,7 @@ pub use crate::{
     sandbox::{Process, Sandbox, free_port},
     sublet::Sublet,
     testbed::Testbed,
+    tunnel::Tunnel,
     usage::{CPU, SimulatedUsage},
     wait::wait_for,
     webhook::Webhook,

@@ -84,6 +84,23 @@ const OLDEST: &[Package] = &[
     },
 ];
 
+/// The minor version before, from which a tenant is upgraded.
+pub const PREVIOUS_VERSION: &str = "v1.33.4";
+const PREVIOUS: Package = Package {
+    file: "kubernetes-server-1.33.4-hc050d84_0.conda",
+    sha256: "a961963d4f91b4763933e3ca79fe67572a9a3a3826b1dfea4e159d0aca2f4cb9",
+    programs: &["kube-apiserver", "kube-controller-manager"],
+};
+
+/// Like [`program`], in [`PREVIOUS_VERSION`] if it is a server.
+pub fn previous_program(name: &str) -> Result<PathBuf> {
+    if PREVIOUS.programs.contains(&name) {
+        Ok(installed(&PREVIOUS)?.join(name))
+    } else {
+        program(name)
+    }
+}
+
 /// Whether `side`, which is `tenant` or `super`, runs the oldest version.
 pub fn is_oldest(side: &str) -> bool {
     env::var_os("SUBLET_LAB_OLDEST").is_some_and(|chosen| chosen == side)

@@ -54,10 +54,12 @@ pub use sublet_plan::{
 // Internal: public only for Sublet's other crates.
 #[doc(hidden)]
 pub use sublet_plan::{
+    Settings,
     kinds::pod::sent_containers,
-    marks::{POD_SECURITY, is_copy},
-    registration::WebhookEndpoint,
+    marks::{POD_SECURITY, PUBLIC as PUBLIC_LABEL, is_copy},
+    registration::{WebhookEndpoint, webhook_key},
     scheduler_lease::key as scheduler_lease_key,
+    trial,
 };
 
 #[doc(hidden)]
@@ -66,6 +68,7 @@ pub use crate::{
     permissions::{feature_permissions, optional_permissions},
     questions::{NodeAnswer, NodeView, PodIdentity, PodView, Question},
     scraper::scraper_token,
+    settings::settings_of,
 };
 
 // The names that these were first released under.

@@ -13,7 +13,7 @@ use prometheus_client::{
     },
     registry::{Metric, Registry},
 };
-use sublet_config::{Counted, Quantity};
+use sublet_config::{Counted, Quantity, Upkeep};
 use sublet_plan::{Direction, Finding};
 use tokio::runtime::Handle;
 
@@ -68,6 +68,9 @@ pub struct Metrics {
     exposed: Family<Labels<1>, Gauge>,
     quota_limit: Amounts,
     quota_used: Amounts,
+    certificate_expiry: Family<Labels<1>, Gauge>,
+    backup_period: Family<Labels<1>, Gauge>,
+    backup_success: Family<Labels<1>, Gauge>,
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -122,6 +125,21 @@ impl Default for Metrics {
             exposed: new(r, "exposed_copies", "Copies that super refuses to narrow"),
             quota_limit: new(r, "quota_limit", "The limits of the pair's quota"),
             quota_used: new(r, "quota_used", "What the pair's copies take of each limit"),
+            certificate_expiry: new(
+                r,
+                "certificate_expiry_timestamp_seconds",
+                "When the first of the tenant's certificates expires",
+            ),
+            backup_period: new(
+                r,
+                "backup_period_seconds",
+                "How often the tenant is to be backed up",
+            ),
+            backup_success: new(
+                r,
+                "backup_last_success_timestamp_seconds",
+                "When the tenant was last backed up",
+            ),
             config_valid: new(r, "config_valid", "0 while the config on disk is broken"),
             reloads: new(r, "config_reloads", "Changes to the config's files, by result"),
             refused_secrets: new(
@@ -219,6 +237,25 @@ impl Metrics {
         for name in State::NAMES {
             self.of_pair(&self.state, &labels([("pair", pair), ("state", name)]))
                 .set((name == state).into());
+        }
+    }
+
+    /// Internal to Sublet.
+    #[doc(hidden)]
+    pub fn show_upkeep(&self, pair: &str, upkeep: &Upkeep) {
+        self.set_or_zero(&self.certificate_expiry, pair, upkeep.expires);
+        self.set_or_zero(&self.backup_period, pair, upkeep.backup_period);
+    }
+
+    pub(crate) fn show_backup(&self, pair: &str, made: Option<i64>) {
+        self.set_or_zero(&self.backup_success, pair, made);
+    }
+
+    /// No series is made only to be zero.
+    fn set_or_zero(&self, family: &Family<Labels<1>, Gauge>, pair: &str, value: Option<i64>) {
+        let labels = labels([("pair", pair)]);
+        if value.is_some() || family.get(&labels).is_some() {
+            self.of_pair(family, &labels).set(value.unwrap_or_default());
         }
     }
 

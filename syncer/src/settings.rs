@@ -7,7 +7,7 @@ use sublet_cluster::Resource;
 use sublet_config::CustomResource;
 use sublet_plan::{CustomKind, Settings};
 
-pub(crate) fn settings_of(pair: &sublet_config::Pair, super_: &sublet_config::Super) -> Settings {
+pub fn settings_of(pair: &sublet_config::Pair, super_: &sublet_config::Super) -> Settings {
     let custom = pair.kinds.custom.iter().map(|config| CustomKind {
         name: name_of(config),
         resource: Resource::custom(&super_.name, &config.group, &config.kind),

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use sublet_config::Config;
 use sublet_lab::{Helm, Sandbox};
 use sublet_syncer::{
@@ -12,6 +11,8 @@ use sublet_syncer::{
 use super::*;
 
 const NAMESPACE: &str = "sublet-system";
+/// No request of Sublet's needs it, but for one kind of admission.
+const RANCHERS: &str = "updatepsa projects.management.cattle.io";
 
 fn render(values: &Value) -> Vec<Value> {
     Helm::offline(NAMESPACE).unwrap().render("sublet", "sublet", values).unwrap()
@@ -41,6 +42,7 @@ fn granted(role: &Value) -> BTreeSet<String> {
             );
         }
     }
+    granted.remove(RANCHERS);
     granted
 }
 
@@ -138,6 +140,20 @@ fn bad_values_are_refused_by_name() {
         ),
         ("acme", "tenant", json!({"service": {"hosts": ["acme.example:443"]}}), "/service/hosts/0"),
         ("acme", "tenant", json!({"apiServer": {"flags": ["v=2"]}}), "/apiServer/flags/0"),
+        ("acme", "tenant", json!({"backup": {"every": "1d"}}), "/backup/every"),
+        ("acme", "tenant", json!({"restore": {"from": "../etcd"}}), "/restore/from"),
+        (
+            "acme",
+            "tenant",
+            json!({"passthrough": {"ingress": {"className": "a"}}}),
+            "service.hosts",
+        ),
+        (
+            "acme",
+            "tenant",
+            json!({"backup": {"enabled": true}, "etcd": {"external": {"endpoints": ["https://a"]}}}),
+            "etcd.external",
+        ),
         ("1st", "tenant", json!({}), "the first a letter"),
         (&"a".repeat(50), "tenant", json!({}), "at most 49"),
     ] {
@@ -173,7 +189,7 @@ fn monitoring_objects_are_optional_and_carry_the_tested_files() {
 
 /// Runs `sublet check` outside the cluster, on an installed release's config and with its service
 /// account.
-fn check(plane: &Plane, name: &str) {
+fn check(plane: &Plane, name: &str) -> String {
     let sandbox = Sandbox::new().unwrap();
     let objects = plane.api.list(&format!("{NAMESPACE}/configmaps")).unwrap();
     let text = objects.iter().find(|map| name_of(map) == name).unwrap()["data"]["sublet.yaml"]
@@ -195,16 +211,16 @@ fn check(plane: &Plane, name: &str) {
             "{}",
             String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
         );
-        Ok(())
+        Ok(String::from_utf8(output.stdout)?)
     };
     passes(&config, &["--offline"]).unwrap();
     // It calls this address, which must be on loopback.
     config["gateway"]["address"] = json!(plane.server().trim_start_matches("https://"));
-    eventually("sublet check", || passes(&config, &[]));
+    eventually("sublet check", || passes(&config, &[]))
 }
 
 #[test]
-fn both_charts_install_under_restricted_pod_security_and_an_upgrade_keeps_a_tenants_keys() {
+fn both_charts_install_under_restricted_pod_security() {
     let plane = Plane::super_cluster(Options::default()).unwrap();
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     plane
@@ -213,39 +229,23 @@ fn both_charts_install_under_restricted_pod_security_and_an_upgrade_keeps_a_tena
         .unwrap();
     let helm = Helm::on(&plane, NAMESPACE).unwrap();
     helm.install("sublet", "sublet", &json!({})).unwrap();
-    check(&plane, "sublet");
-    helm.install("acme", "tenant", &json!({})).unwrap();
-    eventually("every pod to be admitted", || {
-        same(&plane.api.list(&format!("{NAMESPACE}/pods"))?.len(), &5)
-    });
-
-    let secret = |name: &str| plane.api.get(&format!("{NAMESPACE}/secrets/acme-{name}")).unwrap();
-    let keys = secret("keys");
-    let access = secret("sublet");
+    let report = check(&plane, "sublet");
+    assert!(
+        report.contains("label storageclass/NAME tenancy.x-k8s.io/super.public=true"),
+        "{report}"
+    );
     let placed = json!({"nodeSelector": {"pool": "1"}, "tolerations": [{"operator": "Exists"}]});
     let mut values = placed.clone();
-    values["profile"] = json!("1");
-    values["paused"] = json!(true);
-    values["service"] =
-        json!({"type": "NodePort", "hosts": ["2001:db8::1", "192.0.2.1", "acme.example"]});
-    helm.install("acme", "tenant", &values).unwrap();
-    for kept in ["ca.key", "front-ca.key", "signer.key", "tokens.csv"] {
-        assert!(
-            keys["data"][kept].is_string() && secret("keys")["data"][kept] == keys["data"][kept],
-            "{kept}"
-        );
-    }
-    assert!(secret("keys")["data"]["server.crt"] != keys["data"]["server.crt"]);
-    assert!(secret("sublet")["data"] == access["data"]);
-    let labels = secret("sublet")["metadata"]["labels"].take();
-    assert_eq!(
-        ["pair", "profile", "paused"].map(|key| &labels[format!("tenancy.x-k8s.io/{key}")]),
-        ["acme", "1", "true"]
-    );
-    let admin =
-        BASE64_STANDARD.decode(secret("admin")["data"]["kubeconfig"].as_str().unwrap()).unwrap();
-    let admin: Value = serde_saphyr::from_slice(&admin).unwrap();
-    assert_eq!(admin["clusters"][0]["cluster"]["server"], "https://[2001:db8::1]");
+    values["backup"] = json!({"enabled": true});
+    values["restore"] = json!({"from": "20260301-020000"});
+    values["purge"] = json!({"onUninstall": true});
+    values["passthrough"] = json!({"ingress": {"className": "nginx"}});
+    values["service"] = json!({"hosts": ["acme.example"]});
+    // With the longest name, and its hooks as plain Jobs.
+    helm.apply(&"t".repeat(49), "tenant", &values).unwrap();
+    eventually("every pod to be admitted", || {
+        same(&plane.api.list(&format!("{NAMESPACE}/pods"))?.len(), &8)
+    });
 
     // A second release beside the first, with the longest name, and most values unlike their
     // defaults.

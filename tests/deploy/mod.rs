@@ -1,14 +1,17 @@
 //! What is in `deploy/`, and the packages. `real_node::charts` runs the image and both charts.
 
 mod charts;
+mod keys;
 mod monitoring;
 mod policies;
 mod shipping;
+mod tenant_values;
 
 use std::{fs, process::Command};
 
 use sublet_lab::{checkout, output_of, program};
 
+pub(crate) use self::keys::RELEASED_CHART;
 use crate::harness::*;
 
 fn read(file: &str) -> String {

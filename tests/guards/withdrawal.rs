@@ -128,6 +128,43 @@ fn labels_selectors_and_budgets_follow_their_originals_while_the_rest_of_an_edit
     assert_ne!(space.copy(&upgraded)["spec"]["containers"][0]["image"], "app:2");
 }
 
+#[test]
+fn ports_go_with_their_originals_while_an_edit_is_refused() {
+    let space = space();
+    let port = |number: u16, protocol: &str| json!({"name": format!("{}-{number}", protocol.to_lowercase()), "port": number, "protocol": protocol});
+    let [ssh, web, dns, datagrams] =
+        [port(22, "TCP"), port(80, "TCP"), port(53, "TCP"), port(53, "UDP")];
+    let subset = |ip: &str, ports: Value| json!({"addresses": [{"ip": ip}], "ports": ports});
+    for (name, ports) in [("moved", json!([ssh])), ("dns", json!([dns, datagrams]))] {
+        let spec = json!({"type": "NodePort", "ports": ports});
+        space.create("services", json!({"metadata": {"name": name}, "spec": spec}));
+    }
+    let subsets =
+        json!([subset("192.0.2.1", json!([ssh, web])), subset("192.0.2.2", json!([dns]))]);
+    space.create("endpoints", json!({"metadata": {"name": "moved"}, "subsets": subsets}));
+    space.copy("services/dns");
+    space.copy("endpoints/moved");
+
+    let subsets =
+        json!([subset("192.0.2.1", json!([web])), subset("192.0.2.2", json!([datagrams]))]);
+    for (object, mut edit, ballast) in [
+        ("services/moved", json!({"spec": {"ports": [web]}}), 262_000),
+        ("services/dns", json!({"spec": {"ports": [dns]}}), 262_000),
+        ("endpoints/moved", json!({"subsets": subsets}), 262_100),
+    ] {
+        edit["metadata"] = json!({"annotations": {"a": "x".repeat(ballast)}});
+        space.tenant.merge(&space.up(object), &edit).unwrap();
+    }
+    settles("only what is still written", || {
+        for (name, kind, port) in [("moved", "ClusterIP", &web), ("dns", "NodePort", &dns)] {
+            let spec = space.copy_now(&format!("services/{name}"))?["spec"].take();
+            let names: Vec<_> = elements(&spec["ports"]).iter().map(|it| &it["name"]).collect();
+            same(&(names, &spec["type"]), &(vec![&port["name"]], &json!(kind)))?;
+        }
+        same(&space.copy_now("endpoints/moved")?["subsets"], &json!([subsets[0]]))
+    });
+}
+
 /// Leaves the copy's annotations no room for the record of another label.
 fn fill_annotations(space: &Space, object: &str) {
     let room = |text: &str| {

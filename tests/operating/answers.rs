@@ -96,6 +96,16 @@ fn a_diff_names_a_secrets_keys_and_never_its_data() {
     assert_eq!(space.copy("configmaps/app")["data"]["key"], "old");
 }
 
+/// Its tenants are on loopback, a rig has no gateway, and other tests make classes.
+#[track_caller]
+fn assert_only_warns_of_the_lab(rig: &Rig) {
+    let report = rig.succeeds(&["check"]);
+    let is_of_lab = |line: &str| {
+        ["tenant.address", "no gateway", "Class is"].iter().any(|it| line.contains(it))
+    };
+    assert!(report.lines().filter(|line| line.contains("warning")).all(is_of_lab), "{report}");
+}
+
 #[test]
 fn check_names_a_live_scheduler_a_node_life_cycle_controller_and_an_unreachable_gateway() {
     let unmonitored =
@@ -105,10 +115,10 @@ fn check_names_a_live_scheduler_a_node_life_cycle_controller_and_an_unreachable_
         pair: json!({"heartbeat": false, "hardened": true}),
         ..Setup::default()
     });
-    assert!(!calm.succeeds(&["check"]).contains("warning"));
+    assert_only_warns_of_the_lab(&calm);
     let lease = json!({"metadata": {"name": "kube-scheduler"}, "spec": {"renewTime": format!("{:.6}", jiff::Timestamp::now())}});
     calm.tenant.api.create("coordination.k8s.io:kube-system/leases", &lease).unwrap();
-    assert!(!calm.succeeds(&["check"]).contains("warning"));
+    assert_only_warns_of_the_lab(&calm);
     let as_released =
         json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get"]}]);
     let role = "rbac.authorization.k8s.io:kube-system/roles/sublet-check";

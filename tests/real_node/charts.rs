@@ -2,103 +2,16 @@
 
 use std::io::{BufRead, BufReader};
 
-use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use sublet_lab::{Helm, Image, Sandbox, output_of, program};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use sublet_lab::Helm;
 
-use super::*;
+use super::{installation::*, *};
 
 const TENANT: &str = "initech";
-const CONFIG: &str = "--config=/config/sublet.yaml";
 const HOME: &str = "sublet-chart";
 
-/// In place of the stock images, which cannot be pulled here. Returns their names.
-fn import_control_plane(helm: &Helm) -> Vec<String> {
-    let objects = helm.render(TENANT, "tenant", &json!({"scheduler": {"enabled": true}})).unwrap();
-    let pod = &objects.iter().find(|object| object["kind"] == "StatefulSet").unwrap()["spec"]["template"]
-        ["spec"];
-    let stand_in = |container: &Value| {
-        let image = container["image"].as_str().unwrap();
-        import(image, &program(container["command"][0].as_str().unwrap()).unwrap());
-        image.to_owned()
-    };
-    elements(&pod["initContainers"])
-        .iter()
-        .chain(elements(&pod["containers"]))
-        .map(stand_in)
-        .collect()
-}
-
-/// The tenant's administrator, who calls its Service.
-struct Admin(Sandbox);
-
-impl Admin {
-    fn new(super_: &Api) -> Self {
-        let secret = super_.get(&format!("tenants/secrets/{TENANT}-admin")).unwrap();
-        let sandbox = Sandbox::new().unwrap();
-        let kubeconfig =
-            BASE64_STANDARD.decode(secret["data"]["kubeconfig"].as_str().unwrap()).unwrap();
-        let service = super_.get(&format!("tenants/services/{TENANT}")).unwrap();
-        let mut kubeconfig: Value = serde_saphyr::from_slice(&kubeconfig).unwrap();
-        let cluster = &mut kubeconfig["clusters"][0]["cluster"];
-        cluster["server"] =
-            json!(format!("https://{}", service["spec"]["clusterIP"].as_str().unwrap()));
-        cluster["tls-server-name"] = json!("127.0.0.1");
-        sandbox.write("kubeconfig", kubeconfig.to_string()).unwrap();
-        Self(sandbox)
-    }
-
-    fn command(&self, args: &[&str]) -> Result<Command> {
-        let mut kubectl = Command::new(program("kubectl")?);
-        kubectl
-            .env("KUBECONFIG", self.0.path("kubeconfig"))
-            .env("KUBECACHEDIR", self.0.path("cache"));
-        kubectl.args(args);
-        Ok(kubectl)
-    }
-
-    fn kubectl(&self, args: &[&str]) -> Result<String> {
-        Ok(output_of(&mut self.command(args)?)?.trim().into())
-    }
-
-    fn shell(&self, script: &str) -> Result<String> {
-        self.kubectl(&["exec", "deployment/web", "--", "timeout", "20", "sh", "-c", script])
-    }
-}
-
-/// Shows what the charts' pods are doing if the test fails.
-struct Witness;
-
-impl Drop for Witness {
-    fn drop(&mut self) {
-        if !thread::panicking() {
-            return;
-        }
-        for namespace in [HOME, "tenants"] {
-            let logs = [
-                "logs",
-                "--selector=app.kubernetes.io/name",
-                "--all-containers",
-                "--prefix",
-                "--ignore-errors",
-            ];
-            for args in [&["get", "pods,events"][..], &logs] {
-                let said = BED.super_.kubectl(&[args, &["--namespace", namespace]].concat());
-                eprintln!("{}", said.unwrap_or_else(|error| error.to_string()));
-            }
-        }
-    }
-}
-
-fn is_rolled_out(namespace: &str, workload: &str) {
-    BED.super_
-        .kubectl(&["rollout", "status", "--timeout=3m", "--namespace", namespace, workload])
-        .unwrap();
-}
-
 fn in_sublets_pod(command: &[&str]) -> Result<String> {
-    BED.super_.kubectl(
-        &[&["exec", "--namespace", HOME, "deployment/sublet", "--", "sublet"], command].concat(),
-    )
+    sublet_in(HOME, command)
 }
 
 /// Upgrades to the README's values, but that no image can be pulled here. Returns them.
@@ -179,20 +92,17 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
         return report(thread::current().name().unwrap());
     }
     let super_ = &BED.super_;
-    let node = BED.real_node.as_ref().unwrap();
-    let _witness = Witness;
+    let _witness = Witness([HOME, "tenants"]);
     let [sublet, tenants] = [HOME, "tenants"].map(|namespace| Helm::on(super_, namespace).unwrap());
-    LazyLock::force(&CLUSTER_DNS);
-    node.load(Image::SUBLET, &Image::of_sublet(Path::new(env!("CARGO_BIN_EXE_sublet"))).unwrap())
-        .unwrap();
-    let kubectl_image =
-        import_control_plane(&tenants).into_iter().find(|image| image.contains("kubectl")).unwrap();
+    LazyLock::force(&IMAGES);
+    let kubectl_image = stock_image("kubectl", CURRENT_VERSION);
 
     sublet.install("sublet", "sublet", &json!({})).unwrap();
-    tenants.install(TENANT, "tenant", &json!({})).unwrap();
+    let mut tenants_values = json!({"sublet": {"namespace": HOME}});
+    tenants.install(TENANT, "tenant", &tenants_values).unwrap();
     is_rolled_out("tenants", &format!("statefulset/{TENANT}"));
 
-    let admin = Admin::new(&super_.api);
+    let admin = Admin::from_secret("tenants", TENANT);
     let serve =
         "echo started; echo hello >/tmp/index.html; trap exit TERM; httpd -f -h /tmp & wait";
     let image = format!("--image={kubectl_image}");
@@ -220,7 +130,7 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
     let stock = stock::Tenant {
         kubectl: &|args| admin.kubectl(args),
         kubectl_image: &kubectl_image,
-        files: &admin.0,
+        files: &admin.files,
     };
     stock.install();
     stock.assert_works();
@@ -250,10 +160,10 @@ fn both_charts_run_a_tenants_pod_with_dns_logs_and_its_own_api_through_an_upgrad
     let rule = json!({"apiGroups": ["example.com"], "resources": ["things"], "verbs": ["get"]});
     let address =
         super_.api.get(&format!("tenants/services/{TENANT}")).unwrap()["spec"]["clusterIP"].take();
-    let changed = json!({
-        "subletRules": [rule], "service": {"clusterIP": address}, "scheduler": {"enabled": true},
-    });
-    tenants.install(TENANT, "tenant", &changed).unwrap();
+    tenants_values["subletRules"] = json!([rule]);
+    tenants_values["service"] = json!({"clusterIP": address});
+    tenants_values["scheduler"] = json!({"enabled": true});
+    tenants.install(TENANT, "tenant", &tenants_values).unwrap();
     is_rolled_out("tenants", &format!("statefulset/{TENANT}"));
     is_rolled_out(HOME, "deployment/sublet");
     is_rolled_out(HOME, "deployment/sublet-dns");

@@ -8,8 +8,10 @@ mod applications;
 mod charts;
 mod conformance;
 mod differences;
+mod installation;
 mod kubectl;
 mod kubernetes_api;
+mod life_cycle;
 mod links;
 mod stock;
 
@@ -58,6 +60,7 @@ static INSIDE: LazyLock<Result<String, String>> = LazyLock::new(|| {
     assert!(args.len() > 4, "no test is listed: {listed}");
     // There is no network inside.
     sublet_lab::nginx().unwrap();
+    sublet_lab::previous_program("kube-apiserver").unwrap();
     let output = Enclosure::prepare().unwrap().run(&binary, &args, Stdio::piped).unwrap();
     Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
 });

@@ -1,6 +1,5 @@
 //! The charts' values, and the names and selectors by which an upgrade finds what is installed.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use sublet_lab::Helm;
 
@@ -24,12 +23,9 @@ fn unpack(object: &mut Value) {
     let Some(data) = object.get_mut("data").and_then(Value::as_object_mut) else { return };
     for (key, file) in data {
         let text = file.as_str().unwrap();
-        let yaml = match key.as_str() {
-            "sublet.yaml" | "roles.yaml" => text.as_bytes().to_vec(),
-            "kubeconfig" => BASE64_STANDARD.decode(text).unwrap(),
-            _ => continue,
-        };
-        *file = serde_saphyr::from_slice_multiple::<Value>(&yaml).unwrap().into();
+        if matches!(key.as_str(), "sublet.yaml" | "roles.yaml") {
+            *file = serde_saphyr::from_multiple::<Value>(text).unwrap().into();
+        }
     }
 }
 

@@ -190,18 +190,9 @@
               - {command: [--data-dir=/data/etcd], volumeMounts: [{name: data, mountPath: /data}]}
               - {command: [--service-cluster-ip-range=10.96.0.0/16]}
     Service/acme: {spec: {type: ClusterIP, ports: [{port: 443}]}}
-    Secret/acme-keys:
-      data:
-        ca.crt: <text>
-        ca.key: <text>
-        front-ca.crt: <text>
-        front-ca.key: <text>
-        signer.key: <text>
-        admin.token: <text>
-        controllers.token: <text>
-        sublet.token: <text>
-    Secret/acme-admin: {data: {kubeconfig: [{current-context: acme}]}}
-    Secret/acme-sublet: {metadata: {labels: {tenancy.x-k8s.io/pair: acme}}, data: {value: <text>}}
+    # Their data and acme-keys are made in the cluster, which tests/deploy/keys.rs holds to this release.
+    Secret/acme-admin: {}
+    Secret/acme-sublet: {metadata: {labels: {tenancy.x-k8s.io/pair: acme}}}
 
 # A tenant with everything changed.
 - chart: tenant
@@ -248,8 +239,8 @@
                 resources: {limits: {memory: 3Gi}}
     Service/acme: {metadata: {annotations: {balancer: internal}}, spec: {type: LoadBalancer}}
     ConfigMap/acme-roles: {data: {roles.yaml: [{rules: [{resources: [widgets], verbs: [get]}]}]}}
-    Secret/acme-admin:
-      data: {kubeconfig: [{clusters: [{cluster: {server: "https://acme.example"}}]}]}
+    CronJob/acme-keys:
+      spec: {jobTemplate: {spec: {template: {spec: {containers: [{args: [--host=acme.example]}]}}}}}
     Secret/acme-sublet:
       metadata: {labels: {tenancy.x-k8s.io/profile: gold, tenancy.x-k8s.io/paused: "true"}}
 - chart: tenant

@@ -108,7 +108,8 @@ pub(super) fn one(
         return Err(source.error(kubeconfig, problem));
     }
     let address = credentials.address();
-    build(source, &layers, (name, key), &serving.name, credentials, address)
+    let pair = build(source, &layers, (name, key), &serving.name, credentials, address)?;
+    Ok(Pair { profile: written.profile.as_ref().map(|text| text.value.clone()), ..pair })
 }
 
 pub(super) fn serving<'a, T>(
@@ -180,6 +181,8 @@ fn build(
         allow: allow(layers, &name),
         hardened: layers.pick(|l| &l.hardened).is_some_and(|hardened| hardened.value),
         not_inherited: not_inherited(layers),
+        profile: None,
+        upkeep: crate::Upkeep::default(),
         kinds: super::kinds::of(source, layers)?,
         scheduler: layers.pick(|l| &l.scheduler).copied().unwrap_or_default(),
         nodes: super::nodes::of(source, layers)?,

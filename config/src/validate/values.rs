@@ -16,6 +16,7 @@ use crate::{
     file::Spanned,
     file::{Text, read_capped},
     names::{MAX_LABEL, is_dns_label},
+    parse_duration,
 };
 
 const MAX_QPS: u32 = 1_000_000;
@@ -92,13 +93,7 @@ impl Source<'_> {
             "patrol.period",
             text,
             "a duration from 100ms to 24h, like 60s or 1m30s",
-            |text| {
-                let parsed = text
-                    .parse::<kube::core::Duration>()
-                    .ok()
-                    .filter(|period| !period.is_negative());
-                parsed.map(Duration::from).filter(|period| PERIODS.contains(period))
-            },
+            |text| parse_duration(text).ok().filter(|period| PERIODS.contains(period)),
         )
     }
 

@@ -66,6 +66,8 @@ networkPolicy:
 
 # Listen on IPv6 as well. Set it if pods' first address is one.
 ipv6: false
+# Leaves user and group IDs to OpenShift. Helm finds that out by itself, and `helm template` does not.
+openShift: false
 
 log:
   level: info

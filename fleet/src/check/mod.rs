@@ -1,6 +1,10 @@
 //! `sublet check`: can each cluster be reached, with the permissions that are needed, and will it
 //! behave?
 
+mod address;
+mod admission;
+mod classes;
+mod gateway;
 mod placement;
 mod pod_security;
 mod report;
@@ -8,7 +12,7 @@ mod scraper;
 mod settings;
 mod tenant;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use futures::{StreamExt, future::join_all, stream};
 use sublet_cluster::{Client, Error, Resource};
@@ -80,19 +84,36 @@ pub async fn check(config: &Config) -> Vec<Checked> {
             Checked { subject: format!("pair {}", config.name), problems, warnings },
         ));
     }
-    let probed = stream::iter(reached).map(async |(pair, client, mut checked)| {
+    let supers: HashMap<_, _> = join_all(config.supers.iter().map(async |super_| {
+        let client = Client::new(super_.credentials.kube(), super_.qps);
+        let cluster_ips = address::cluster_ips(&client, &served_by(&config, super_)).await;
+        (&super_.name, (super_, client, cluster_ips))
+    }))
+    .await
+    .into_iter()
+    .collect();
+    let probed = stream::iter(reached).map(async |(pair, tenant, mut checked)| {
+        let Some((super_, client, cluster_ips)) = supers.get(&pair.super_name) else {
+            return checked;
+        };
+        checked.warnings.extend(address::of_api_server(&pair.api_address, cluster_ips));
         if checked.problems.is_empty() {
-            let super_ = config.supers.iter().find(|super_| super_.name == pair.super_name);
-            let wanted = super_.map(|super_| feature_permissions(pair, super_));
-            checked.warnings.extend(missing_optional(&client, wanted.unwrap_or_default()).await);
-            tenant::probe(&client, pair, &mut checked).await;
+            let wanted = feature_permissions(pair, super_);
+            checked.warnings.extend(missing_optional(&tenant, wanted).await);
+            checked.warnings.extend(gateway::probe_from(&tenant, pair, super_).await);
+            tenant::probe(&tenant, pair, &mut checked).await;
+            admission::probe(client, pair, super_, &mut checked).await;
         }
         checked
     });
     checked.extend(found);
-    checked.extend(join_all(config.gateway.iter().map(tenant::check_gateway)).await);
+    checked.extend(join_all(config.gateway.iter().map(gateway::check)).await);
     checked.extend(probed.buffered(PAIRS_AT_ONCE).collect::<Vec<_>>().await);
     checked
+}
+
+fn served_by<'a>(config: &'a Config, super_: &Super) -> Vec<&'a Pair> {
+    config.pairs.iter().filter(|pair| pair.super_name == super_.name).collect()
 }
 
 async fn check_discovery(config: &mut Config) -> Checked {
@@ -118,7 +139,8 @@ async fn check_discovery(config: &mut Config) -> Checked {
 
 async fn check_super(config: &Config, super_: &Super) -> Checked {
     let client = Client::new(super_.credentials.kube(), super_.qps);
-    let served = || config.pairs.iter().filter(|pair| pair.super_name == super_.name);
+    let pairs = served_by(config, super_);
+    let served = || pairs.iter().copied();
     let mut warnings = Vec::new();
     for (group, kind) in served()
         .flat_map(|pair| &pair.kinds.custom)
@@ -146,6 +168,11 @@ async fn check_super(config: &Config, super_: &Super) -> Checked {
     optional.dedup();
     checked.warnings.extend(missing_optional(&client, optional).await);
     checked.warnings.extend(placement::probe(&client, served()).await);
+    checked.warnings.extend(classes::probe(&client, &pairs).await);
+    checked.warnings.extend(address::of_name_server(&client, super_).await);
+    if pairs.is_empty() {
+        admission::probe_for_none(&client, super_, &mut checked).await;
+    }
     if super_.gateway.is_some() {
         checked.warnings.extend(scraper::probe(&client, super_).await);
     }

@@ -13,7 +13,7 @@ pub(super) async fn probe(client: &Client, pairs: impl Iterator<Item = &Pair>) -
     for Pair { name, policy, .. } in pairs {
         let labels: Vec<_> =
             policy.node_selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        selectors.extend((!labels.is_empty()).then(|| (labels.join(","), name)));
+        selectors.insert(labels.join(","), name);
         classes.extend(policy.priority_class.iter().map(|class| (class, name)));
     }
     let mut warnings = Vec::new();
@@ -23,13 +23,21 @@ pub(super) async fn probe(client: &Client, pairs: impl Iterator<Item = &Pair>) -
         let listed =
             client.list::<()>(&Resource::of::<Node>(), &selector, |_| has_any = true).await;
         if listed.is_ok() && !has_any {
-            warnings.push(format!("no node matches {labels}, the nodeSelector of pair {pair}"));
+            warnings.push(match &*labels {
+                "" => "it has no node, so no pod can run. Add one".into(),
+                _ => format!(
+                    "no node matches {labels}, the nodeSelector of pair {pair}. Label some, or \
+                     correct that"
+                ),
+            });
         }
     }
     for (class, pair) in classes {
         let found = client.get::<()>(&Resource::of::<PriorityClass>(), &Key::global(class)).await;
         if matches!(found, Ok(None)) {
-            warnings.push(format!("it lacks {class:?}, the priorityClass of pair {pair}"));
+            warnings.push(format!(
+                "it lacks {class:?}, the priorityClass of pair {pair}. Create it, or correct that"
+            ));
         }
     }
     warnings

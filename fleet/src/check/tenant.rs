@@ -6,12 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Node};
 use serde_json::json;
 use sublet_cluster::{Class, Client, Error, Key, Resource, Verb, Write};
-use sublet_config::{Gateway, Pair, Scheduler};
+use sublet_config::{Pair, Scheduler};
 use sublet_syncer::scheduler_lease_key;
-use tokio::{
-    net::TcpStream,
-    time::{sleep, timeout},
-};
+use tokio::time::sleep;
 
 use super::report::Checked;
 
@@ -20,7 +17,6 @@ static NODES: Resource = Resource::of::<Node>();
 const PROBE: &str = "sublet-check";
 const LOOKS: u32 = 30;
 const LOOK_EVERY: Duration = Duration::from_millis(100);
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const SCHEDULER_IS_LIVE_FOR: SignedDuration = SignedDuration::from_mins(1);
 
 pub(super) async fn probe(client: &Client, pair: &Pair, checked: &mut Checked) {
@@ -28,7 +24,7 @@ pub(super) async fn probe(client: &Client, pair: &Pair, checked: &mut Checked) {
         match has_scheduler_at_large(client).await {
             Ok(false) => {}
             Ok(true) => checked.warnings.push(
-                "missing permission: patch leases.coordination.k8s.io kube-scheduler in kube-system, so the scheduler that it runs is not kept idle, and pods may show another node than they run on".into(),
+                "missing permission: patch leases.coordination.k8s.io kube-scheduler in kube-system, so the scheduler that it runs is not kept idle, and pods may show another node than they run on. Apply deploy/rbac/tenant.yaml again".into(),
             ),
             Err(error) => checked.warnings.push(format!("cannot tell whether it runs a scheduler: {error}")),
         }
@@ -87,21 +83,4 @@ async fn has_node_life_cycle_controller(client: &Client) -> Result<bool, Error> 
         send(Verb::Delete { uid: node.uid, version: None, grace_seconds: None }).await?;
     }
     Ok(is_tainted)
-}
-
-pub(super) async fn check_gateway(Gateway { address, .. }: &Gateway) -> Checked {
-    let why =
-        match timeout(CONNECT_DEADLINE, TcpStream::connect((address.host.as_str(), address.port)))
-            .await
-        {
-            Ok(Ok(_)) => None,
-            Ok(Err(error)) => Some(error.to_string()),
-            Err(_) => Some("no answer".into()),
-        };
-    let warning = why.map(|why| format!("{address} is unreachable from here ({why}). Logs and exec work only while tenants' API servers reach `sublet run` there"));
-    Checked {
-        subject: "gateway".into(),
-        problems: Vec::new(),
-        warnings: warning.into_iter().collect(),
-    }
 }

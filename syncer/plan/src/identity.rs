@@ -91,6 +91,12 @@ impl<'a> Records<'a> {
 }
 
 impl Hold {
+    /// Whether the tenant is nobody else's, so that it may be told.
+    pub fn concerns_tenant(&self, records: &Records<'_>) -> bool {
+        let is_unclaimed = records.in_tenant.is_none_or(|it| it == (records.super_, records.key));
+        is_unclaimed && *self != Self::OwnSuper
+    }
+
     /// Why the pair is held, and what ends that.
     pub fn explain(&self, Settings { name, key, .. }: &Settings) -> String {
         let or_else = format!(

@@ -139,6 +139,8 @@ pub fn content_of(original: &Value) -> Value {
 pub(crate) fn marked(context: &SyncContext<'_>, original: &Decoded, mut content: Value) -> Value {
     marks::stamp(&mut content, context.key(), context.item.home(), &original.uid);
     merge::record(&mut content);
+    // After the record, as no guard is to take these for the tenant's.
+    marks::prevent_pruning(&mut content);
     content
 }
 

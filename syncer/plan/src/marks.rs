@@ -106,11 +106,15 @@ pub const PURGING: &str = "tenancy.x-k8s.io/purging";
 /// Sublet sets it on the copies of namespaces.
 pub const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 /// On one of super's objects: every tenant is offered it.
-pub(crate) const PUBLIC: &str = "tenancy.x-k8s.io/super.public";
+pub const PUBLIC: &str = "tenancy.x-k8s.io/super.public";
 /// The VirtualCluster syncer put these on a tenant's control plane and on its pods' tokens, which
 /// are no copies.
 pub(crate) const ROOT: &str = "tenancy.x-k8s.io/vcrootns";
 pub(crate) const GENERATED_TOKEN: &str = "tenancy.x-k8s.io/secret.UID";
+
+/// The labels by which Argo CD takes an object anywhere for an application's.
+const ARGO_TRACKING_LABELS: [&str; 2] =
+    ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"];
 
 /// Keys that describe the original alone.
 const STAY_IN_TENANT: [&str; 2] =
@@ -151,6 +155,14 @@ pub fn stamp(copy: &mut Value, cluster: &str, namespace: &str, uid: &str) {
     *at(copy, &["metadata", "labels", CLUSTER]) = cluster.into();
     for (key, value) in [(CLUSTER, cluster), (NAMESPACE, namespace), (UID, uid)] {
         annotate(copy, key, value);
+    }
+}
+
+/// Keeps an Argo CD in super from pruning a copy for a label that its tenant chose.
+pub(crate) fn prevent_pruning(copy: &mut Value) {
+    if ARGO_TRACKING_LABELS.iter().any(|key| copy["metadata"]["labels"].get(key).is_some()) {
+        annotate(copy, "argocd.argoproj.io/compare-options", "IgnoreExtraneous");
+        annotate(copy, "argocd.argoproj.io/sync-options", "Prune=false,Delete=false");
     }
 }
 

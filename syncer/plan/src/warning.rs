@@ -25,6 +25,7 @@ pub enum Reason {
     Fight,
     CopyHeld,
     CacheFull,
+    PairHeld,
 }
 
 impl Reason {
@@ -37,6 +38,7 @@ impl Reason {
             Self::Fight => "SyncFight",
             Self::CopyHeld => "CopyHeld",
             Self::CacheFull => "CacheFull",
+            Self::PairHeld => "PairHeld",
         }
     }
 }

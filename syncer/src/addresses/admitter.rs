@@ -1,7 +1,7 @@
 //! Answers the tenant's webhook for Services. It refuses none: at worst a Service gets the tenant's
 //! own address, and a Warning.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::ControlFlow, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ use sublet_plan::{
     },
     registration::WEBHOOK_SECONDS,
     resources::{NAMESPACES, SERVICES},
+    trial,
 };
 use tokio::{
     sync::Semaphore,
@@ -102,17 +103,18 @@ impl Admitter {
         self.writer.cpu.pace().await;
         let (uid, admission) = self.writer.cpu.run_on(review.len(), || self.read(review));
         let mut response = match admission {
-            Some(admission) => {
+            ControlFlow::Continue(admission) => {
                 self.answer(admission, DEADLINE.saturating_sub(started.elapsed())).await
             }
-            None => json!({}),
+            ControlFlow::Break(response) => response,
         };
         response["uid"] = uid;
         response["allowed"] = true.into();
         json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
     }
 
-    fn read(&self, review: &str) -> (Value, Option<Admission>) {
+    /// The request's UID, and the response if that is plain already.
+    fn read(&self, review: &str) -> (Value, ControlFlow<Value, Admission>) {
         let settings = &self.caches().settings;
         let review: Value = serde_json::from_str(review).unwrap_or_default();
         let copy_of = |key: &Key| {
@@ -121,12 +123,18 @@ impl Admitter {
             copy.and_then(|copy| copy.json().ok()).unwrap_or_default()
         };
         let request = &review["request"];
+        if let Some(response) = trial::answer(request) {
+            return (request["uid"].clone(), ControlFlow::Break(response));
+        }
         let admission = if settings.syncs_services() {
             Admission::of(request, settings, copy_of)
         } else {
             None
         };
-        (request["uid"].clone(), admission)
+        (
+            request["uid"].clone(),
+            admission.map_or(ControlFlow::Break(json!({})), ControlFlow::Continue),
+        )
     }
 
     async fn answer(&self, mut admission: Admission, within: Duration) -> Value {

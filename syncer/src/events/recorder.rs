@@ -30,9 +30,9 @@ pub(crate) struct Recorder {
     pub gate: Arc<Gate>,
 }
 
-struct Recorded {
+pub(super) struct Recorded {
     is_new: bool,
-    look_after: Duration,
+    pub look_after: Duration,
 }
 
 /// The original; or, if it is gone, what its copy says that it was.
@@ -116,7 +116,7 @@ impl Recorder {
         Some(if namespace.terminating { warning.moved_to(&namespace) } else { warning })
     }
 
-    async fn keep(&self, side: Side, warning: &Warning) -> Result<Recorded, Unwritten> {
+    pub(super) async fn keep(&self, side: Side, warning: &Warning) -> Result<Recorded, Unwritten> {
         let client = self.live.client(side);
         let now = Timestamp::now();
         let create = warning.create(&warning.subject.resource.api_version(), now);
@@ -138,7 +138,8 @@ impl Recorder {
 
     async fn send(&self, side: Side, write: &Write, warning: &Warning) -> Result<(), Unwritten> {
         let client = self.live.client(side);
-        let written = if warning.reason == Reason::CacheFull.as_str() {
+        let closes_gate = [Reason::CacheFull, Reason::PairHeld].map(Reason::as_str);
+        let written = if closes_gate.contains(&warning.reason) {
             self.gate.write_while_closed(client, write).await
         } else {
             self.gate.write(client, write).await

@@ -1,6 +1,6 @@
 //! Reads and writes the records of rule 8, and holds the pair when they disagree.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
@@ -33,9 +33,16 @@ pub(crate) struct Identity {
 
 enum Reading {
     /// With the writes that restore missing records.
-    Agreed { tenant: Box<str>, missing: Vec<(Side, Write)> },
-    /// With the reason.
-    Held(String),
+    Agreed {
+        tenant: Box<str>,
+        missing: Vec<(Side, Write)>,
+    },
+    Held(Held),
+}
+
+struct Held {
+    reason: String,
+    concerns_tenant: bool,
 }
 
 fn decode(object: Object) -> Result<Decoded, Error> {
@@ -63,7 +70,7 @@ impl Identity {
     pub(crate) async fn reason_to_hold(&self) -> Result<Option<String>, Error> {
         Ok(match self.read().await? {
             Reading::Agreed { .. } => None,
-            Reading::Held(reason) => Some(reason),
+            Reading::Held(held) => Some(held.reason),
         })
     }
 
@@ -83,8 +90,8 @@ impl Identity {
                 *self.verified_tenant.lock() = Some(tenant);
                 Ok(true)
             }
-            Reading::Held(reason) => {
-                self.hold(reason).await;
+            Reading::Held(held) => {
+                self.hold(held).await;
                 Ok(false)
             }
         }
@@ -100,7 +107,8 @@ impl Identity {
         Ok(system.is_some_and(|system| self.verified_tenant.lock().as_ref() == Some(&system.uid)))
     }
 
-    async fn hold(&self, reason: String) {
+    async fn hold(&self, Held { reason, concerns_tenant }: Held) {
+        self.gate.hold_concerns_tenant.store(concerns_tenant, Ordering::SeqCst);
         *self.verified_tenant.lock() = None;
         if !matches!(self.gate.state(), State::Held(_)) {
             // The supervisor looks again from now on, until the hold ends.
@@ -128,8 +136,8 @@ impl Identity {
         let copy = copy.map(decode).transpose()?;
         let mut records = Records::of(settings.key.as_str(), &tenant, copy.as_ref(), &super_.uid);
         records.has_copies = records.are_missing() && self.has_copies().await?;
-        if let Err(reason) = self.check(&records) {
-            return Ok(Reading::Held(reason));
+        if let Err(held) = self.check(&records) {
+            return Ok(Reading::Held(held));
         }
         let mut missing = Vec::new();
         if records.in_super.is_none() {
@@ -145,7 +153,7 @@ impl Identity {
     }
 
     /// Adds what only this process knows to what the records say.
-    fn check(&self, records: &Records<'_>) -> Result<(), String> {
+    fn check(&self, records: &Records<'_>) -> Result<(), Held> {
         let settings = &self.live.caches.settings;
         let mut checked = records.check();
         if checked.is_ok() || (checked == Err(Hold::Purged) && records.name_this_tenant()) {
@@ -155,10 +163,11 @@ impl Identity {
                 .entry(records.tenant.into())
                 .or_insert_with(|| settings.name.clone());
             if *serving != settings.name {
-                return Err(format!(
+                let reason = format!(
                     "its tenant is listed twice, also as pair {:?}. Correct the config",
                     *serving
-                ));
+                );
+                return Err(Held { reason, concerns_tenant: false });
             }
             // A purge ends by removing both records, which must not look like a first start to a
             // syncer that saw them.
@@ -169,7 +178,10 @@ impl Identity {
                 checked = Err(Hold::Purged);
             }
         }
-        checked.map_err(|hold| hold.explain(settings))
+        checked.map_err(|hold| Held {
+            reason: hold.explain(settings),
+            concerns_tenant: hold.concerns_tenant(records),
+        })
     }
 
     async fn has_copies(&self) -> Result<bool, Error> {

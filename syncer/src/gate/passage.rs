@@ -42,6 +42,7 @@ pub(crate) struct Gate {
     /// By side, the epoch in which its identity was last found right.
     verified: Mutex<[Option<u64>; 2]>,
     has_opened: AtomicBool,
+    pub(super) hold_concerns_tenant: AtomicBool,
     /// Asks for the identities to be read again.
     pub recheck: Notify,
     pub retired: CancellationToken,
@@ -57,6 +58,7 @@ impl Gate {
             state: watch::Sender::new(State::Starting),
             verified: Mutex::default(),
             has_opened: false.into(),
+            hold_concerns_tenant: false.into(),
             recheck: Notify::new(),
             retired: CancellationToken::new(),
             may_log: RateLimiter::direct(Quota::per_minute(REASONS_A_MINUTE)),
@@ -65,6 +67,14 @@ impl Gate {
 
     pub(crate) fn state(&self) -> State {
         self.state.borrow().clone()
+    }
+
+    /// Why the pair is held, if it is and its tenant is nobody else's.
+    pub(crate) fn hold_to_report(&self) -> Option<String> {
+        match self.state() {
+            State::Held(why) if self.hold_concerns_tenant.load(Ordering::SeqCst) => Some(why),
+            _ => None,
+        }
     }
 
     pub(crate) fn is_syncing(&self) -> bool {

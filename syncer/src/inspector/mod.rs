@@ -1,6 +1,7 @@
 //! What can be asked of a pair: a patrol's views, `explain` and `status`. None of it writes.
 
 mod absence;
+mod control_plane;
 mod explain;
 mod parts;
 mod patrol;

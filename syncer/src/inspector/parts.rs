@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use crate::{
     caches::{Caches, LiveReader},
     decider::Decider,
@@ -14,4 +16,6 @@ pub(crate) struct Inspector {
     pub decider: Arc<Decider>,
     /// Only asked about the quota, and what it would refuse.
     pub writer: Arc<Writer>,
+    /// Of the tenant's Kubernetes.
+    pub version: Mutex<Option<String>>,
 }

@@ -41,6 +41,9 @@ pub struct PairStatus {
     pub exposed_count: usize,
     pub exposed: Vec<Stuck>,
     pub quota: Vec<QuotaUse>,
+    /// Of the tenant's Kubernetes, as it last said.
+    pub version: Option<String>,
+    pub profile: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -75,6 +78,7 @@ impl Inspector {
             objects: counts.collect(),
             backlog: self.states.queue.depth(),
             quota: self.writer.quota.uses(),
+            version: self.version.lock().clone(),
             ..PairStatus::default()
         };
         let (count, exposed) = self.states.withdrawals.refused(MAX_LISTED);

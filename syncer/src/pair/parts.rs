@@ -11,7 +11,7 @@ use crate::{
     addresses::{Admitter, Registrar, TenantRanges},
     caches::{Caches, LiveReader},
     decider::Decider,
-    events::{EventHandler, EventMirror, Recorder, follow_served_kinds},
+    events::{EventHandler, EventMirror, Recorder, follow_served_kinds, report_hold},
     gate::{Access, Gate, Identity, LeaseDeadline, Tenants, supervise},
     heartbeat::Heartbeat,
     inspector::{Explanation, Inspector, PairStatus},
@@ -123,7 +123,7 @@ impl Pair {
                 cpu: CpuShare::limited(),
             },
             identity: Identity::new(live.clone(), gate.clone(), tenants.clone()),
-            inspector: Inspector { caches, live, states, decider, writer },
+            inspector: Inspector { caches, live, states, decider, writer, version: None.into() },
             gate,
         })
     }
@@ -157,6 +157,8 @@ impl Pair {
             never = worker::dispatch(&self.worker, workers) => never,
             never = writer.quota.retry_when_freed(states, &decider.cpu) => never,
             never = recorder.report_full_cache(writer.quota.cache_limit) => never,
+            never = report_hold(recorder, &decider.cpu) => never,
+            never = self.inspector.follow_version(&self.gate) => never,
         }
     }
 
@@ -236,6 +238,7 @@ impl Pair {
         if !self.gate.retired.is_cancelled() {
             let (refused, _) = self.handler.states.withdrawals.refused(0);
             self.metrics().show_guards(self.name(), refused, &self.worker.writer.quota.amounts());
+            self.metrics().show_backup(self.name(), self.inspector.last_backup());
         }
     }
 

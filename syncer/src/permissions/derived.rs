@@ -1,6 +1,9 @@
 //! Holds the files that follow from the kinds to them, and rewrites those files when asked to.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use sublet_plan::{Kind, Kinds, Side};
 
@@ -94,13 +97,25 @@ fn the_files_derived_from_the_kinds_are_current() {
         ("deploy/rbac/super.yaml", role_rules(Side::Super)),
         ("deploy/rbac/tenant.yaml", role_rules(Side::Tenant)),
     ] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(file);
-        let stored = fs::read_to_string(&path).unwrap();
-        let derived = with_derived(&stored, &lines);
-        if stored != derived {
-            let may_write = std::env::var_os("SUBLET_WRITE_DERIVED").is_some();
-            assert!(may_write, "{file} is out of date: run `cargo derive`");
-            fs::write(&path, derived).unwrap();
-        }
+        ensure_current(file, &with_derived(&read(file), &lines));
+    }
+    // A chart can read no file outside its folder, and Flux drops a symbolic link.
+    let roles = ["deploy/rbac/tenant.yaml", "deploy/rbac/admin.yaml"].map(read);
+    ensure_current("deploy/charts/tenant/files/sublet-roles.yaml", &roles.join("---\n"));
+}
+
+fn path_of(file: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(file)
+}
+
+fn read(file: &str) -> String {
+    fs::read_to_string(path_of(file)).unwrap()
+}
+
+fn ensure_current(file: &str, derived: &str) {
+    if read(file) != derived {
+        let may_write = std::env::var_os("SUBLET_WRITE_DERIVED").is_some();
+        assert!(may_write, "{file} is out of date: run `cargo derive`");
+        fs::write(path_of(file), derived).unwrap();
     }
 }

@@ -97,6 +97,23 @@ groups:
         annotations:
           summary: The pair {{ $labels.pair }} uses 90% or more of its quota on {{ $labels.resource }}.
           description: What does not fit gets no copy. `sublet status` has the figures.
+      - alert: SubletCertificateExpiring
+        expr: min by (pair) (sublet_certificate_expiry_timestamp_seconds > 0) - time() < 30 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A certificate of the tenant {{ $labels.pair }} expires within 30 days.
+          description: Its chart's CronJob has not renewed it, or it is a CA's. Read the log of that Job.
+      - alert: SubletBackupFailing
+        expr: |
+          max by (pair) (sublet_backup_period_seconds > 0)
+            unless max by (pair) (sublet_backup_last_success_timestamp_seconds)
+              + max by (pair) (sublet_backup_period_seconds) + 300 > time()
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The tenant {{ $labels.pair }} has missed a backup.
+          description: The log of its pod's container `backup` has the error.
       - alert: SubletGatewayFailing
         expr: |
           sum by (pair, api) (rate(sublet_gateway_requests_total{code=~"5.."}[10m]))

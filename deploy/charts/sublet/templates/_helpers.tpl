@@ -36,8 +36,10 @@ serviceAccountName: {{ include "sublet.nameOf" . }}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
+  {{- if not (or $root.Values.openShift ($root.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
   runAsUser: 65532
   runAsGroup: 65532
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 topologySpreadConstraints:
   - maxSkew: 1

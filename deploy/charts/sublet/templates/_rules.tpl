@@ -35,6 +35,8 @@
 {{- end }}
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [get, list, watch, create]}
+{{- /* Rancher's admission wants it of whoever sets Pod Security labels. */}}
+- {apiGroups: [management.cattle.io], resources: [projects], verbs: [updatepsa]}
 {{- if .Values.gateway.enabled }}
 - {apiGroups: [""], resources: [pods/exec, pods/attach, pods/portforward], verbs: [get, create]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}

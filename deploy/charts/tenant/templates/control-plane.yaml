@@ -1,40 +1,15 @@
 {{- $name := include "tenant.name" . }}
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ $name | quote }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "tenant.labels" . | nindent 4 }}
-  {{- with .Values.service.annotations }}
-  annotations: {{- toYaml . | nindent 4 }}
-  {{- end }}
-spec:
-  type: {{ .Values.service.type }}
-  selector: {{- include "tenant.selector" . | nindent 4 }}
-  # There is no other pod to send a request to, and an administrator must get in to mend what keeps this one unready.
-  publishNotReadyAddresses: true
-  ports:
-    - {name: https, port: 443, targetPort: 6443}
-  {{- with .Values.service.clusterIP }}
-    - {name: advertised, port: 6443}
-  clusterIP: {{ quote . }}
-  {{- end }}
----
+{{- $external := .Values.etcd.external | default dict }}
+{{- include "tenant.checkSkew" . }}
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  name: {{ $name }}-roles
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "tenant.labels" . | nindent 4 }}
+metadata: {{- include "tenant.metadata" (list . "-roles") | nindent 2 }}
 data:
   roles.yaml: | {{- include "tenant.roles" . | nindent 4 }}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
-metadata:
-  name: {{ $name | quote }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "tenant.labels" . | nindent 4 }}
+metadata: {{- include "tenant.metadata" (list . "") | nindent 2 }}
 spec:
   serviceName: {{ $name | quote }}
   replicas: 1
@@ -44,48 +19,39 @@ spec:
     matchLabels: {{- include "tenant.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "tenant.selector" . | nindent 8 }}
+      labels: {{- merge (include "tenant.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         checksum/roles: {{ include "tenant.roles" . | sha256sum | quote }}
-        kubectl.kubernetes.io/default-container: api-server
+        {{- merge (deepCopy (.Values.podAnnotations | default dict)) (dict "kubectl.kubernetes.io/default-container" "api-server") | toYaml | nindent 8 }}
     spec:
       automountServiceAccountToken: false
-      enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
-      {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
-      {{- if $value }}
-      {{ $key }}: {{ toJson $value }}
-      {{- end }}
+      {{- include "tenant.podSpec" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
       {{- end }}
       # They start in this order, and stop in the reverse.
       initContainers:
-        - name: etcd
-          restartPolicy: Always
-          image: {{ printf "%s/etcd:%s" .Values.kubernetes.registry .Values.etcd.version | quote }}
-          command:
-            - etcd
-            - --data-dir=/data/etcd
-            - --listen-client-urls=http://127.0.0.1:2379
-            - --advertise-client-urls=http://127.0.0.1:2379
-            - --listen-peer-urls=http://127.0.0.1:2380
-          resources: {{ toJson .Values.etcd.resources }}
-          securityContext: {{- include "tenant.confined" list | nindent 12 }}
-          volumeMounts:
-            - {name: data, mountPath: /data}
+        {{- if not $external.endpoints }}
+        {{- include "tenant.etcd" . | trim | nindent 8 }}
+        {{- end }}
         - name: api-server
           restartPolicy: Always
           image: {{ include "tenant.image" (list . "kube-apiserver") }}
           command:
             - kube-apiserver
+            {{- if $external.endpoints }}
+            - --etcd-servers={{ join "," $external.endpoints }}
+            - {{ print "--etcd-prefix=" ($external.prefix | default (printf "/%s/%s" .Release.Namespace $name)) | quote }}
+            {{- if $external.secret }}
+            - --etcd-cafile=/etcd/ca.crt
+            - --etcd-certfile=/etcd/tls.crt
+            - --etcd-keyfile=/etcd/tls.key
+            {{- end }}
+            {{- else }}
             - --etcd-servers=http://127.0.0.1:2379
-            - --advertise-address={{ .Values.service.clusterIP | default "$(POD_IP)" }}
-            - --service-cluster-ip-range={{ .Values.kubernetes.serviceRange }}
+            {{- end }}
+            - {{ print "--advertise-address=" (.Values.service.clusterIP | default "$(POD_IP)") | quote }}
+            - --service-cluster-ip-range={{ include "tenant.serviceRange" . }}
             - --tls-cert-file=/keys/server.crt
             - --tls-private-key-file=/keys/server.key
             - --client-ca-file=/keys/ca.crt
@@ -112,8 +78,8 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
-            - name: POD_IP
-              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {{ include "tenant.goTuning" . }}
           ports:
             - {name: https, containerPort: 6443}
           startupProbe:
@@ -130,9 +96,15 @@ spec:
             failureThreshold: 8
           resources: {{ toJson .Values.apiServer.resources }}
           # The stock binary has this as a file capability, and cannot be started without it.
-          securityContext: {{- include "tenant.confined" (list "NET_BIND_SERVICE") | nindent 12 }}
+          securityContext: {{ include "tenant.confined" (list . "NET_BIND_SERVICE") }}
           volumeMounts:
             - {name: keys, mountPath: /keys, readOnly: true}
+            {{- if $external.secret }}
+            - {name: etcd-client, mountPath: /etcd, readOnly: true}
+            {{- end }}
+            {{- range .Values.apiServer.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
         - name: roles
           image: {{ include "tenant.image" (list . "kubectl") }}
           command:
@@ -143,7 +115,7 @@ spec:
             - --filename=/roles/roles.yaml
             - --remove-extra-permissions
           resources: {{ toJson .Values.controllerManager.resources }}
-          securityContext: {{- include "tenant.confined" list | nindent 12 }}
+          securityContext: {{ include "tenant.confined" (list .) }}
           volumeMounts:
             - {name: keys, mountPath: /keys, readOnly: true}
             - {name: roles, mountPath: /roles, readOnly: true}
@@ -166,12 +138,16 @@ spec:
             {{- range .Values.controllerManager.flags }}
             - {{ quote . }}
             {{- end }}
+          env: [{{ include "tenant.goTuning" . }}]
           resources: {{ toJson .Values.controllerManager.resources }}
-          securityContext: {{- include "tenant.confined" list | nindent 12 }}
+          securityContext: {{ include "tenant.confined" (list .) }}
           volumeMounts:
             - {name: keys, mountPath: /keys, readOnly: true}
             - {name: flex, mountPath: /flex, readOnly: true}
-        {{- if dig "scheduler" "enabled" false .Values.AsMap }}
+            {{- range .Values.controllerManager.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+        {{- if (.Values.scheduler).enabled }}
         - name: scheduler
           image: {{ include "tenant.image" (list . "kube-scheduler") }}
           command:
@@ -182,10 +158,17 @@ spec:
             {{- range .Values.scheduler.flags }}
             - {{ quote . }}
             {{- end }}
+          env: [{{ include "tenant.goTuning" . }}]
           resources: {{ toJson (.Values.scheduler.resources | default dict) }}
-          securityContext: {{- include "tenant.confined" list | nindent 12 }}
+          securityContext: {{ include "tenant.confined" (list .) }}
           volumeMounts:
             - {name: keys, mountPath: /keys, readOnly: true}
+            {{- range .Values.scheduler.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+        {{- end }}
+        {{- if (.Values.backup).enabled }}
+        {{- include "tenant.backup" . | nindent 8 }}
         {{- end }}
       volumes:
         - name: keys
@@ -194,6 +177,25 @@ spec:
           configMap: {name: {{ $name }}-roles}
         - name: flex
           emptyDir: {}
+        {{- with include "tenant.backupClaim" . }}
+        - name: backups
+          persistentVolumeClaim: {claimName: {{ quote . }}}
+        {{- end }}
+        {{- if (.Values.restore).from }}
+        - name: staged
+          emptyDir: {}
+        {{- end }}
+        {{- with $external.secret }}
+        - name: etcd-client
+          secret: {secretName: {{ quote . }}, defaultMode: 288}
+        {{- end }}
+        {{- range .Values.volumes }}
+        - {{ toJson . }}
+        {{- end }}
+  {{- if not $external.endpoints }}
+  {{- if and (.Values.purge).onUninstall .Values.purge.deleteVolumes }}
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Retain}
+  {{- end }}
   volumeClaimTemplates:
     - metadata:
         name: data
@@ -204,3 +206,4 @@ spec:
         {{- end }}
         resources:
           requests: {storage: {{ .Values.etcd.storage | quote }}}
+  {{- end }}

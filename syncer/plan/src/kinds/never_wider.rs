@@ -80,6 +80,7 @@ struct Feature {
     effect: Effect,
 }
 
+#[expect(clippy::too_many_lines, reason = "it is one table")]
 fn features(kind: &str) -> (Value, Vec<Feature>) {
     use Effect::{Closes, Opens};
     let feature = |path, value, sign, effect| Feature { path, value, sign, effect };
@@ -135,7 +136,20 @@ fn features(kind: &str) -> (Value, Vec<Feature>) {
                     "10.9.0.1",
                     Opens(Leeway::ADDRESSES),
                 ),
+                feature(&["spec", "ports"], json!([{"port": 22}]), "\"port\":22", Opens(0)),
+                feature(
+                    &["spec", "ports"],
+                    json!([{"port": 80, "targetPort": 9000}]),
+                    ":9000",
+                    Opens(0),
+                ),
                 feature(&["spec", "ports", "*"], json!({"port": 5432}), ":5432", Opens(0)),
+                feature(
+                    &["spec", "ports", "*"],
+                    json!({"port": 80, "protocol": "UDP"}),
+                    "\"UDP\"",
+                    Opens(0),
+                ),
                 role,
             ],
         ),
@@ -143,6 +157,7 @@ fn features(kind: &str) -> (Value, Vec<Feature>) {
             json!({"metadata": {"labels": {"kubernetes.io/service-name": "db"}}}),
             vec![
                 feature(endpoints, endpoint("192.0.2.1"), "192.0.2.1", Opens(0)),
+                feature(&["ports", "*"], json!({"port": 22}), "\"port\":22", Opens(0)),
                 feature(endpoints, endpoint("10.9.0.1"), "10.9.0.1", Opens(Leeway::ADDRESSES)),
             ],
         ),
@@ -175,7 +190,10 @@ fn features(kind: &str) -> (Value, Vec<Feature>) {
                 role,
             ],
         ),
-        _ => (json!({}), vec![role]),
+        _ => {
+            let other = feature(role.path, json!("treasurer"), "treasurer", Opens(Leeway::KEYS));
+            (json!({}), vec![Feature { sign: "\"admin\"", ..role }, other])
+        }
     }
 }
 
@@ -263,7 +281,8 @@ impl Stage {
         let story = || format!("{leeway:?}\n{original:?}\n{text}");
         let is_written = |Feature { path, value, .. }: &Feature, original: &Value| {
             let found = path.iter().filter(|it| **it != "*").fold(original, |it, field| &it[field]);
-            found == value || items(found).contains(value)
+            let has = |wanted: &Value| items(found).contains(wanted);
+            found == value || has(value) || items(value).first().is_some_and(has)
         };
         let is_reached = self.item.kind != "Service" || copy["spec"]["type"] == "LoadBalancer";
         let mut kept = 0;

@@ -227,7 +227,7 @@ fn of_tenant(kind: &str, copy: &Value, settings: &Settings) -> Value {
 }
 
 /// Takes off a copy the keys that the pair may no longer use, and those that may grant
-/// something and that `original` no longer has. It fails if the copy must go instead.
+/// something and that `original` no longer has with that value. It fails if the copy must go instead.
 pub(crate) fn take_back(
     kind: &str,
     copy: &mut Value,
@@ -248,10 +248,13 @@ pub(crate) fn take_back(
         let Some(original) = original else { break };
         let is_withdrawn = |key: &str| {
             let is_granted = !is_reserved(key, carrier) && !is_harmless(key, carrier);
+            let written = &original["metadata"][map][key];
+            let is_replaced = *written != sent["metadata"][map][key]
+                && (settings.hardened || guarded::is_guarded(key));
             is_granted
                 && !FREE_A_NODE.contains(&key)
                 && !guarded::protects(key, carrier)
-                && original["metadata"][map][key].is_null()
+                && (written.is_null() || is_replaced)
         };
         visit(&mut kept, &format!("metadata.{map}"), &mut |keys| {
             retain(keys, |key| !is_withdrawn(key));

@@ -176,7 +176,11 @@ fn create(context: &SyncContext<'_>, claim: &Decoded) -> Step {
         Err(why) => return Step::refuse(why),
     };
     let wait = match content::class(&claim.json) {
-        None => Some(Step::wait("a default StorageClass, as it names none")),
+        None => Some(Step::wait(format!(
+            "a default StorageClass, as it names none. The super cluster offers those that have the \
+             label {}=true",
+            marks::PUBLIC
+        ))),
         Some("") => Some(Step::refuse(
             "it needs a StorageClass, as the super cluster's other volumes are not the tenant's",
         )),

@@ -1,7 +1,7 @@
 //! Endpoints and EndpointSlices that were written by hand. Each side's controllers make the rest
 //! for themselves.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use sublet_cluster::{Key, Selector};
@@ -14,7 +14,7 @@ use crate::{
     Decision, Decoded, Finding, Kind, Object, Precondition, Side, Step, SyncContext, Unwatched,
     Withdrawal,
     guards::{self, addresses},
-    json::{retain_items, select, take, text},
+    json::{items, retain_items, select, take, text},
     lifecycle::{self, Stage},
     resources::{self, SERVICES},
 };
@@ -159,7 +159,43 @@ fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), String> {
     if !addresses::named(copy).all(may_stay) {
         keep_addresses(copy, may_stay);
     }
+    if let Some(original) = original {
+        keep_written_ports(copy, original);
+    }
     Ok(())
+}
+
+/// Each address keeps only ports that it has in the original.
+fn keep_written_ports(copy: &mut Value, original: &Value) {
+    let all_ports = |endpoints: &Value| -> BTreeSet<_> {
+        let ports = ["ports.*", "subsets.*.ports.*"].map(|path| select(endpoints, path));
+        ports.concat().into_iter().map(Value::to_string).collect()
+    };
+    let common = &all_ports(copy) & &all_ports(original);
+    let ports_of = |subset: &Value| -> BTreeSet<_> {
+        let ports = items(&subset["ports"]).iter().map(Value::to_string);
+        ports.filter(|port| common.contains(port)).collect()
+    };
+    let mut written = BTreeMap::<_, BTreeSet<_>>::new();
+    for subset in items(&original["subsets"]) {
+        written
+            .entry(ports_of(subset))
+            .or_default()
+            .extend(select(subset, "*.*.ip").into_iter().map(text));
+    }
+    retain_items(copy, "ports", |port| common.contains(&port.to_string()));
+    retain_items(copy, "subsets", |subset| {
+        let had_ports = subset.get("ports").is_some();
+        retain_items(subset, "ports", |port| common.contains(&port.to_string()));
+        let Some(addresses) = written.get(&ports_of(subset)) else { return false };
+        if had_ports && subset.get("ports").is_none() {
+            return false;
+        }
+        for list in ["addresses", "notReadyAddresses"] {
+            retain_items(subset, list, |address| addresses.contains(text(&address["ip"])));
+        }
+        subset.get("addresses").or(subset.get("notReadyAddresses")).is_some()
+    });
 }
 
 /// Super's controller clears away a deleted Service's Endpoints only if it looks before the name is

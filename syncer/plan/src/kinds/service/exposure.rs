@@ -1,9 +1,13 @@
 //! The ways into a Service from outside the cluster, and which of them the pair may have.
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use serde_json::Value;
 
+use super::{api, fields::identity};
 use crate::{
     Settings, SyncContext,
     guards::{self, keys},
@@ -97,8 +101,7 @@ fn cut_down_addresses(spec: &mut Value, settings: &Settings) -> Vec<String> {
     withheld
 }
 
-/// It keeps its cluster IP, whatever else it loses.
-#[expect(clippy::unnecessary_wraps, reason = "it has the signature of every kind's")]
+/// It keeps its cluster IP for as long as its original has one, whatever else it loses.
 pub(super) fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), String> {
     // Super's load balancer may have filled in addresses.
     let sent = merge::sent_part(copy, copy);
@@ -116,7 +119,11 @@ pub(super) fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), 
         if is_wider {
             make_internal(&mut kept);
         }
-        keep_only_written(at(&mut kept, &["spec"]), written);
+        let addresses: BTreeSet<_> = items(&written["externalIPs"]).iter().map(text).collect();
+        retain_items(at(&mut kept, &["spec"]), "externalIPs", |it| addresses.contains(text(it)));
+        if !api::is_its_service(&context.item.key) && sent["spec"]["type"] != "ExternalName" {
+            keep_written_ports(&mut kept, written)?;
+        }
     }
     cut_down(&mut kept, context.settings);
     if let Some(changes) = diff(&sent, &kept) {
@@ -125,16 +132,24 @@ pub(super) fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), 
     Ok(())
 }
 
-fn keep_only_written(spec: &mut Value, written: &Value) {
-    let addresses: BTreeSet<_> = items(&written["externalIPs"]).iter().map(text).collect();
-    retain_items(spec, "externalIPs", |address| addresses.contains(text(address)));
-    let numbers: BTreeSet<_> =
-        items(&written["ports"]).iter().map(|port| port["port"].as_u64()).collect();
-    let is_written = |port: &Value| numbers.contains(&port["port"].as_u64());
-    // It must have one.
-    if items(&spec["ports"]).iter().any(is_written) {
-        retain_items(spec, "ports", |port| is_written(port));
+fn keep_written_ports(service: &mut Value, written: &Value) -> Result<(), String> {
+    let ports = items(&written["ports"]);
+    let targets: BTreeMap<_, _> =
+        ports.iter().map(|it| (identity(it), &it["targetPort"])).collect();
+    let spec = at(service, &["spec"]);
+    let had_ports = !items(&spec["ports"]).is_empty();
+    retain_items(spec, "ports", |port| {
+        let target = targets.get(&identity(port)).copied();
+        target.inspect(|target| set(port, "targetPort", (*target).clone())).is_some()
+    });
+    if !had_ports || !items(&spec["ports"]).is_empty() || written["clusterIP"] == "None" {
+        return Ok(());
     }
+    // It must have a port, and one that is only internal takes no quota.
+    let first = ports.first().ok_or("its original has no port any more")?;
+    set(spec, "ports", vec![first.clone()]);
+    make_internal(service);
+    Ok(())
 }
 
 #[cfg(test)]

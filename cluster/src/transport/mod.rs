@@ -1,7 +1,12 @@
 //! Connections to one server: kube's TLS and authentication over hyper, with HTTP/2 where it is
 //! offered.
 
+mod dialer;
+mod tls;
+mod token_file;
+
 use std::{
+    iter::successors,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -15,7 +20,7 @@ use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
+    client::legacy,
     rt::{TokioExecutor, TokioTimer},
 };
 use kube::client::{AuthError, ConfigExt};
@@ -26,11 +31,11 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuardRef};
 use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
 
+use self::token_file::TokenFile;
 use crate::Error;
 
 /// An API server allows 100 streams on a connection, and makes the next one wait without a word.
 const STREAMS_PER_CONNECTION: usize = 80;
-const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 const PING_AFTER: Duration = Duration::from_secs(15);
 const PING_DEADLINE: Duration = Duration::from_secs(15);
 /// Longer than any watch. The pool takes a connection that carries only watches for idle, and would
@@ -40,13 +45,15 @@ const KEEP_IDLE: Duration = Duration::from_mins(15);
 const SIGN_IN_AT_MOST_EVERY: Duration = Duration::from_secs(10);
 /// The longest that requests wait for a connection's first.
 const FIRST_GOES_ALONE: Duration = Duration::from_secs(2);
-const SESSIONS: usize = 16;
+/// How often a request is sent that the server keeps turning away unread.
+const ATTEMPTS: u32 = 8;
 const USER_AGENT: &str = concat!("sublet/", env!("CARGO_PKG_VERSION"));
 
 /// One HTTP/2 connection, or a pool of HTTP/1.1 ones. Each request holds its connection while it
 /// lasts.
 pub(crate) struct Connection {
     service: BoxCloneSyncService<Request<Full<Bytes>>, Response<Incoming>, BoxError>,
+    token_file: Option<TokenFile>,
     opened: Instant,
     /// Cancelled once the first request has been answered, or has failed.
     first_is_over: CancellationToken,
@@ -54,6 +61,16 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
+    async fn send(&self, request: &Request<Full<Bytes>>) -> Result<Response<Incoming>, BoxError> {
+        let mut attempts = 1;
+        loop {
+            match self.service.clone().oneshot(request.clone()).await {
+                Err(error) if was_not_read(&error) && attempts < ATTEMPTS => attempts += 1,
+                result => return result,
+            }
+        }
+    }
+
     /// Until a handshake has shown that the server speaks HTTP/2, each request would open a
     /// connection of its own.
     async fn follow_first(&self) -> Option<DropGuardRef<'_>> {
@@ -89,19 +106,25 @@ impl Transport {
             .headers_mut()
             .insert(header::USER_AGENT, header::HeaderValue::from_static(USER_AGENT));
         let connection = self.connection().await?;
+        if let Some(file) = &connection.token_file {
+            request.headers_mut().insert(header::AUTHORIZATION, file.header());
+        }
         let first = connection.follow_first().await;
-        let response = connection.service.clone().oneshot(request).await;
+        let response = connection.send(&request).await;
         drop(first);
-        let response = response.map_err(|error| {
-            credentials_error(&error).unwrap_or_else(|| Error::transport(&*error))
-        })?;
-        if response.status() == StatusCode::UNAUTHORIZED {
+        let may_have_expired = match &response {
+            Ok(response) => response.status() == StatusCode::UNAUTHORIZED,
+            // A front refuses a program's expired certificate in the handshake.
+            Err(_) => self.config.auth_info.exec.is_some(),
+        };
+        if may_have_expired {
             self.connections
                 .lock()
                 .await
                 .retain(|connection| connection.opened.elapsed() < SIGN_IN_AT_MOST_EVERY);
         }
-        Ok((response, connection))
+        let failed = |error| self.credentials_error(&error).unwrap_or_else(|| unreached(&error));
+        Ok((response.map_err(failed)?, connection))
     }
 
     async fn connection(&self) -> Result<Arc<Connection>, Error> {
@@ -123,34 +146,62 @@ impl Transport {
                 open(&config, http2)
             };
         let connection = Arc::new(connection.map_err(|error| {
-            credentials_error(&error).unwrap_or_else(|| Error::Credentials(error.to_string()))
+            self.credentials_error(&error).unwrap_or_else(|| Error::Credentials(error.to_string()))
         })?);
         connections.push(connection.clone());
         Ok(connection)
     }
+
+    /// kube's own messages quote what a credential program printed, which can be a token.
+    fn credentials_error(&self, error: &BoxError) -> Option<Error> {
+        let wrapped = match error.downcast_ref() {
+            Some(kube::Error::Auth(inner)) => Some(inner),
+            _ => None,
+        };
+        Some(Error::Credentials(match wrapped.or(error.downcast_ref())? {
+            AuthError::AuthExecStart(error) => {
+                let program = self.config.auth_info.exec.as_ref()?;
+                let name = program.command.as_deref().unwrap_or_default();
+                let hint = program.install_hint.as_deref().unwrap_or("Install it beside Sublet");
+                let hint: Vec<_> = hint.split_whitespace().collect();
+                format!("cannot run {name}: {error}. {}", hint.join(" "))
+            }
+            AuthError::AuthExecRun { cmd, out } => format!("{cmd} ended with {}", out.status),
+            AuthError::AuthExecParse(_) => {
+                "the kubeconfig's program printed no ExecCredential".into()
+            }
+            other => other.to_string(),
+        }))
+    }
 }
 
-/// kube's own messages quote what a credential program printed, which can be a token.
-fn credentials_error(error: &BoxError) -> Option<Error> {
-    let wrapped = error
-        .downcast_ref()
-        .and_then(|error| if let kube::Error::Auth(inner) = error { Some(inner) } else { None });
-    Some(Error::Credentials(match wrapped.or(error.downcast_ref())? {
-        AuthError::AuthExecRun { cmd, out } => format!("{cmd} ended with {}", out.status),
-        AuthError::AuthExecParse(_) => "the kubeconfig's program printed no ExecCredential".into(),
-        other => other.to_string(),
-    }))
+fn unreached(error: &BoxError) -> Error {
+    let mut error = Error::transport(&**error);
+    if let Error::Transport(message) = &mut error
+        && let Some(cure) = tls::cure_for(message)
+    {
+        *message = format!("{message}; {cure}");
+    }
+    error
+}
+
+/// Whether the server is known not to have acted on the request, as after its GOAWAY.
+fn was_not_read(error: &BoxError) -> bool {
+    successors(error.source(), |cause| cause.source()).any(|cause| {
+        let is_turned_away = |error: &h2::Error| match error.reason() {
+            Some(h2::Reason::NO_ERROR) => error.is_go_away() && error.is_remote(),
+            reason => reason == Some(h2::Reason::REFUSED_STREAM),
+        };
+        cause.downcast_ref().is_some_and(is_turned_away)
+            || cause.downcast_ref().is_some_and(hyper::Error::is_canceled)
+    })
 }
 
 fn open(config: &kube::Config, http2: bool) -> Result<Connection, BoxError> {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_DEADLINE));
-    tcp.set_keepalive(Some(PING_AFTER));
-    let mut tls = config.rustls_client_config()?;
-    // The default has room for the sessions of many servers, and a connection has one.
-    tls.resumption = rustls::client::Resumption::in_memory_sessions(SESSIONS);
+    let mut config = config.clone();
+    let token_file = TokenFile::take(&mut config.auth_info)?;
+    let tls = tls::config_of(&config)?;
+    let dialer = dialer::new(config.proxy_url.as_ref(), &tls)?;
     let mut tls = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
     if let Some(name) = &config.tls_server_name {
         tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
@@ -168,9 +219,9 @@ fn open(config: &kube::Config, http2: bool) -> Result<Connection, BoxError> {
         // Each reply has an audit ID and a date of its own, so a table mostly keeps what never recurs.
         .http2_header_table_size(0)
         .build(if http2 {
-            tls.enable_http2().wrap_connector(tcp)
+            tls.enable_http2().wrap_connector(dialer)
         } else {
-            tls.wrap_connector(tcp)
+            tls.wrap_connector(dialer)
         });
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
@@ -184,6 +235,7 @@ fn open(config: &kube::Config, http2: bool) -> Result<Connection, BoxError> {
     }
     Ok(Connection {
         service: BoxCloneSyncService::new(service),
+        token_file,
         opened: Instant::now(),
         first_is_over,
         is_untried: true.into(),

@@ -1,0 +1,127 @@
+//! What the tenant chart renders for the values that platform teams set.
+
+use sublet_lab::Helm;
+
+use super::*;
+
+fn render(values: &Value) -> Vec<Value> {
+    Helm::offline("tenants").unwrap().render("acme", "tenant", values).unwrap()
+}
+
+#[track_caller]
+fn of_kind(objects: &[Value], kind: &str) -> Value {
+    objects.iter().find(|object| object["kind"] == kind).unwrap().clone()
+}
+
+#[test]
+fn two_renders_are_the_same_have_no_key_and_need_no_symbolic_link() {
+    let values = json!({"backup": {"enabled": true}, "purge": {"onUninstall": true}});
+    let objects = render(&values);
+    assert_eq!(objects, render(&values));
+    assert!(objects.iter().all(|object| object["kind"] != "Secret" || object["data"].is_null()));
+    let mut links = Command::new("find");
+    links.arg(checkout::path("deploy/charts")).args(["-type", "l"]);
+    assert_eq!(output_of(&mut links).unwrap(), "");
+
+    let pod = &of_kind(&objects, "StatefulSet")["spec"]["template"]["spec"];
+    assert_eq!(pod["automountServiceAccountToken"], false);
+    let roles = objects.iter().filter(|object| object["kind"] == "Role");
+    for rule in roles.flat_map(|role| elements(&role["rules"])) {
+        let is_own = |name: &Value| name.as_str().unwrap().starts_with("acme-");
+        assert!(rule["resources"] == json!(["secrets"]) && rule["resourceNames"][0].is_string());
+        assert!(elements(&rule["resourceNames"]).iter().all(is_own), "{rule}");
+    }
+}
+
+#[test]
+fn each_value_reaches_its_object() {
+    let mount = json!({"name": "audit", "mountPath": "/audit"});
+    let volume = json!({"name": "audit", "configMap": {"name": "policy"}});
+    let external = json!({"endpoints": ["https://a:2379", "https://b:2379"], "secret": "client"});
+    let hosts = json!({"hosts": ["192.0.2.1", "acme.example"]});
+    for (values, kind, has, lacks) in [
+        (json!({"volumes": [volume]}), "StatefulSet", &*volume.to_string(), "GOMEMLIMIT"),
+        (
+            json!({"apiServer": {"volumeMounts": [mount]}}),
+            "StatefulSet",
+            &mount.to_string(),
+            "/backups",
+        ),
+        (
+            json!({"affinity": {"nodeAffinity": {}}}),
+            "StatefulSet",
+            r#""affinity":{"nodeAffinity""#,
+            "staged",
+        ),
+        (json!({"podAnnotations": {"a": "b"}}), "StatefulSet", r#""a":"b""#, "whenDeleted"),
+        (json!({"podLabels": {"a": "b"}}), "StatefulSet", r#""a":"b""#, "whenDeleted"),
+        (json!({}), "StatefulSet", r#"{"name":"GOGC","value":"50"}"#, "fd00"),
+        (json!({"ipv6": true}), "StatefulSet", "ip-range=fd00:10:96::/108", "10.96.0.0"),
+        (json!({"openShift": true}), "StatefulSet", "runAsNonRoot", "65532"),
+        (json!({"openShift": true}), "Job", "runAsNonRoot", "65532"),
+        (
+            json!({"podSecurityContext": {"runAsUser": 7}}),
+            "Job",
+            r#""runAsUser":7"#,
+            r#""runAsUser":6"#,
+        ),
+        (
+            json!({"securityContext": {"readOnlyRootFilesystem": false}}),
+            "Job",
+            "Filesystem\":false",
+            "Filesystem\":true",
+        ),
+        (
+            json!({"etcd": {"flags": ["--quota-backend-bytes=1"]}}),
+            "StatefulSet",
+            "--quota-backend-bytes=1",
+            "--etcd-prefix",
+        ),
+        (
+            json!({"etcd": {"external": external}}),
+            "StatefulSet",
+            "--etcd-prefix=/tenants/acme",
+            "/data",
+        ),
+        (json!({"sublet": {"image": "a/sublet:9"}}), "CronJob", "a/sublet:9", "sublet:0"),
+        (json!({"keys": {"schedule": "1 2 * * *"}}), "CronJob", "1 2 * * *", "--exposed"),
+        (
+            json!({"backup": {"enabled": true, "existingClaim": "nfs"}}),
+            "StatefulSet",
+            r#""claimName":"nfs""#,
+            "acme-backups",
+        ),
+        (
+            json!({"purge": {"onUninstall": true, "deleteVolumes": true}}),
+            "StatefulSet",
+            r#""whenDeleted":"Delete""#,
+            "staged",
+        ),
+        (
+            json!({"service": {"type": "NodePort", "nodePort": 30443}}),
+            "Service",
+            "30443",
+            "Addresses\":true",
+        ),
+        (
+            json!({"service": hosts, "passthrough": {"ingress": {"className": "a"}}}),
+            "Ingress",
+            "ssl-passthrough",
+            "192.0.2.1",
+        ),
+        (
+            json!({"service": hosts, "passthrough": {"parentRefs": [{"name": "edge"}]}}),
+            "TLSRoute",
+            "acme.example",
+            "192.0.2.1",
+        ),
+    ] {
+        let object = of_kind(&render(&values), kind).to_string();
+        assert!(object.contains(has) && !object.contains(lacks), "{values}: {object}");
+    }
+    let helm = Helm::offline("tenants").unwrap();
+    for chart in ["sublet", "tenant"] {
+        let args = ["template", "acme", chart, "--api-versions=security.openshift.io/v1"];
+        assert!(!helm.run(&args).unwrap().contains("65532"), "{chart}");
+    }
+}
