@@ -343,3 +343,27 @@ fn a_pairs_name_stands_in_shared_settings_and_what_overlaps_is_named() {
         assert_eq!(config.overlaps(), [("acme", said)]);
     }
 }
+
+#[test]
+fn of_kamajis_kubeconfigs_the_one_with_a_name_is_taken_and_none_with_a_proxy() {
+    let config = load(&format!("{MINIMAL}discovery: [{{}}]")).unwrap();
+    let discover = |entries: &[(&str, &str)]| {
+        let entry = |(key, cluster): &(&str, &str)| {
+            let kubeconfig = format!(
+                "current-context: c\ncontexts: [{{name: c, context: {{cluster: c}}}}]\n\
+                 clusters: [{{name: c, cluster: {{{cluster}}}}}]\n"
+            );
+            ((*key).into(), kubeconfig.into())
+        };
+        let data = entries.iter().map(entry).collect();
+        let secret = KubeconfigSecret { namespace: "team", name: "b", labels: [].into(), data };
+        config.discover(&config.discovery[0], &secret).map(|pair| pair.api_address.to_string())
+    };
+    let kamajis = [
+        ("admin.conf", "server: 'https://10.96.0.7:6443'"),
+        ("super-admin.svc", "server: 'https://b.team.svc:6443', proxy-url: ''"),
+    ];
+    assert_eq!(discover(&kamajis).unwrap(), "b.team.svc:6443");
+    let proxied = [("value", "server: 'https://b.test', proxy-url: 'http://proxy.test'")];
+    assert!(discover(&proxied).unwrap_err().contains("names a proxy"));
+}

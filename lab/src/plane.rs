@@ -168,6 +168,10 @@ impl Plane {
         &self.api.server
     }
 
+    pub fn etcd(&self) -> String {
+        format!("http://127.0.0.1:{}", self.ports[1])
+    }
+
     pub fn ca(&self) -> &str {
         &self.ca
     }
@@ -235,8 +239,8 @@ impl Plane {
 
     /// Starts a plane that was stopped, on its old address and data.
     pub fn start(&self) -> Result<()> {
-        let [port, etcd, peer] = self.ports;
-        let etcd = format!("http://127.0.0.1:{etcd}");
+        let [port, _, peer] = self.ports;
+        let etcd = self.etcd();
         let peer = format!("http://127.0.0.1:{peer}");
         let etcd_flags = format!(
             "--data-dir=etcd --unsafe-no-fsync --listen-client-urls={etcd} --advertise-client-urls={etcd} \

@@ -156,11 +156,14 @@ fn keys_are_made_once_renewed_when_due_and_never_pass_to_a_later_tenant() {
 
     let steady = release.entries();
     release.helm.run(&["rollback", "acme", "1"]).unwrap();
-    release.apply(json!({})).unwrap();
-    release.apply(json!({})).unwrap();
     assert_eq!(release.changed_since(&steady), NONE);
 
-    release.install(json!({"service": {"type": "NodePort"}})).unwrap();
+    let exposed = json!({"service": {"type": "NodePort"}});
+    release.install(exposed.clone()).unwrap();
+    let steady = release.entries();
+    release.apply(exposed.clone()).unwrap();
+    release.apply(exposed).unwrap();
+    assert_eq!(release.changed_since(&steady), NONE);
     let port = release.get("services/acme").unwrap()["spec"]["ports"][0]["nodePort"].take();
     let cluster = release.admins_cluster();
     assert_eq!(cluster["server"], format!("https://192.0.2.7:{port}"));

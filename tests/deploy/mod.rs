@@ -1,5 +1,6 @@
 //! What is in `deploy/`, and the packages. `real_node::charts` runs the image and both charts.
 
+mod backups;
 mod charts;
 mod keys;
 mod monitoring;

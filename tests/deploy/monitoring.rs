@@ -132,7 +132,10 @@ fn every_query_of_the_dashboard_and_every_selector_of_an_alert_finds_data_in_a_r
     assert_eq!(finds(metric).unwrap()[0]["metric"][label], rig.name);
 
     for rule in gather(RULES, ["groups", "rules", "expr"]) {
-        for selector in selectors(&rule) {
+        // Only the tenant chart gives those, and `real_node::life_cycle` finds them.
+        let is_charts =
+            |it: &&str| it.starts_with("sublet_backup") || it.starts_with("sublet_certificate");
+        for selector in selectors(&rule).filter(|it| !is_charts(it)) {
             eventually("an alert's series", || finds(selector));
         }
     }

@@ -67,7 +67,8 @@ fn a_token_expires_is_its_accounts_alone_and_can_be_revoked() {
     fs::copy(rig.tenant.admin_kubeconfig(), rig.sandbox.path("tenant.kubeconfig")).unwrap();
     eventually("an administrator", || kubectl(&rig, &connect(&[]).1, "get nodes"));
 
-    let version = rig.tenant.api.get("/version").unwrap()["gitVersion"].take();
+    let version = rig.tenant.kubectl(&["get", "--raw=/version"]).unwrap();
+    let version = serde_json::from_str::<Value>(&version).unwrap()["gitVersion"].take();
     eventually("the version and the profile", || {
         let address = format!("--server={}", rig.sublet().address());
         let table = String::from_utf8(sublet(&rig.sandbox.path(""), &["status", &address]).stdout)?;

@@ -3,6 +3,7 @@
 mod check;
 mod connect;
 mod kubeconfigs;
+mod vcluster;
 
 use crate::harness::*;
 

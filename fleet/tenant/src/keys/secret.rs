@@ -35,6 +35,7 @@ impl Secret {
         let manager = format!("{MANAGER}-{}", sublet_config::digest(&secret.to_string(), 8));
         secret["apiVersion"] = "v1".into();
         secret["kind"] = "Secret".into();
+        secret["metadata"]["name"] = key.name().into();
         let created = client.apply((&SECRETS, key), &manager, &secret).await;
         created.with_context(|| format!("cannot make the Secret {key}"))
     }

@@ -228,3 +228,12 @@ fn a_stand_in_that_is_freed_for_other_claims_is_reserved_again() {
         );
     }
 }
+
+#[test]
+fn a_claim_that_has_no_public_class_is_told_the_label() {
+    for class in [Value::Null, json!("private")] {
+        let claim = claim(&[], json!({"storageClassName": class}));
+        let why = decide(&world(Some(&claim), None)).steps.remove(0).why;
+        assert!(why.contains("tenancy.x-k8s.io/super.public=true"), "{why}");
+    }
+}
