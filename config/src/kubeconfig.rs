@@ -35,11 +35,12 @@ fn proxies(kubeconfig: &Kubeconfig) -> impl Iterator<Item = &String> {
 }
 
 /// To kubectl an empty text is no value, and templates write many.
-fn unset_empty(kubeconfig: &mut Kubeconfig) {
+fn unset_empty(kubeconfig: &mut Kubeconfig, folder: &Path) {
     let unset = |text: &mut Option<String>| drop(text.take_if(|text| text.is_empty()));
     // kube has put the kubeconfig's folder before a file's name.
+    let nameless = folder.join("").display().to_string();
     let unset_file =
-        |file: &mut Option<String>| drop(file.take_if(|it| it.is_empty() || it.ends_with('/')));
+        |file: &mut Option<String>| drop(file.take_if(|it| it.is_empty() || *it == nameless));
     for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
         unset_file(&mut cluster.certificate_authority);
         unset(&mut cluster.certificate_authority_data);
@@ -69,7 +70,7 @@ impl Credentials {
         // kube would read a file of any size.
         let mut hash = Sha256::new_with_prefix(read(path).map_err(|error| error.to_string())?);
         let mut kubeconfig = Kubeconfig::read_from(path).map_err(|error| describe(&error))?;
-        unset_empty(&mut kubeconfig);
+        unset_empty(&mut kubeconfig, path.parent().unwrap_or(path));
         hash.update(context.unwrap_or_default());
         named_files(&kubeconfig)
             .for_each(|file| hash.update(read(Path::new(file)).unwrap_or_default()));
@@ -80,7 +81,7 @@ impl Credentials {
     pub(crate) fn untrusted(bytes: &[u8]) -> Result<Self, String> {
         let mut kubeconfig = Kubeconfig::from_yaml(&String::from_utf8_lossy(bytes))
             .map_err(|error| describe(&error))?;
-        unset_empty(&mut kubeconfig);
+        unset_empty(&mut kubeconfig, Path::new(""));
         if proxies(&kubeconfig).next().is_some() {
             return Err(
                 "its kubeconfig names a proxy; expected no `proxy-url`, which only a pair \

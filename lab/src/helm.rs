@@ -50,13 +50,22 @@ impl Helm {
         Ok(serde_saphyr::from_multiple(&self.with_values(&["template", release, chart], values)?)?)
     }
 
-    /// As a tool that only renders charts does it. Returns what kubectl printed.
-    pub fn apply(&self, release: &str, chart: &str, values: &Value) -> Result<String> {
-        let rendered = self.with_values(&["template", release, chart], values)?;
-        let file = self.sandbox.write("rendered.yaml", rendered)?;
+    /// As a tool that only renders charts does it. `flags` are kubectl's.
+    pub fn apply(
+        &self,
+        release: &str,
+        chart: &str,
+        values: &Value,
+        flags: &[&str],
+    ) -> Result<String> {
+        self.apply_text(&self.with_values(&["template", release, chart], values)?, flags)
+    }
+
+    pub fn apply_text(&self, manifest: &str, flags: &[&str]) -> Result<String> {
+        let file = self.sandbox.write("rendered.yaml", manifest)?;
         let mut kubectl = Command::new(program("kubectl")?);
         kubectl.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.sandbox.path("cache"));
-        output_of(kubectl.args(["apply", "--filename"]).arg(file))
+        output_of(kubectl.args(["apply", "--filename"]).arg(file).args(flags))
     }
 
     fn with_values(&self, args: &[&str], values: &Value) -> Result<String> {

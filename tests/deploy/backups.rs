@@ -84,6 +84,19 @@ fn backups_are_pruned_and_one_that_fails_or_is_damaged_costs_nothing() {
     volumes.prepare(34, &format!("{restore} --attempt=2")).unwrap();
     assert_eq!(volumes.read(DATABASE).len(), restored.len());
 
+    volumes.0.write(DATABASE, "again").unwrap();
+    volumes.prepare(34, &restore).unwrap();
+    assert_eq!(volumes.read(DATABASE), b"again");
+
+    // With etcd's claim lost, it starts empty, and none of the earlier backups is pruned.
+    fs::remove_dir_all(volumes.0.path("data")).unwrap();
+    fs::create_dir(volumes.0.path("data")).unwrap();
+    fails(volumes.prepare(34, &restore), "raise restore.attempt");
+    volumes.prepare(34, "").unwrap();
+    let later = [(); 3].map(|()| volumes.back_up(&SHARED.tenant.etcd()).unwrap());
+    assert_eq!(volumes.backups(), [&made[1..], &later[1..]].concat());
+    volumes.prepare(34, &format!("{restore} --attempt=3")).unwrap();
+
     // What was saved before an upgrade can be restored, with the old version.
     volumes.prepare(35, "").unwrap();
     let saved =

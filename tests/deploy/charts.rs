@@ -141,6 +141,8 @@ fn bad_values_are_refused_by_name() {
         ("acme", "tenant", json!({"service": {"hosts": ["acme.example:443"]}}), "/service/hosts/0"),
         ("acme", "tenant", json!({"apiServer": {"flags": ["v=2"]}}), "/apiServer/flags/0"),
         ("acme", "tenant", json!({"backup": {"every": "1d"}}), "/backup/every"),
+        ("acme", "tenant", json!({"existingSecret": "acme-keys"}), "the chart's own"),
+        ("acme", "tenant", json!({"keys": {"validity": "24h"}}), "keys.schedule"),
         ("acme", "tenant", json!({"restore": {"from": "../etcd"}}), "/restore/from"),
         (
             "acme",
@@ -242,9 +244,9 @@ fn both_charts_install_under_restricted_pod_security() {
     values["passthrough"] = json!({"ingress": {"className": "nginx"}});
     values["service"] = json!({"hosts": ["acme.example"]});
     // With the longest name, and its hooks as plain Jobs.
-    helm.apply(&"t".repeat(49), "tenant", &values).unwrap();
+    helm.apply(&"t".repeat(49), "tenant", &values, &[]).unwrap();
     eventually("every pod to be admitted", || {
-        same(&plane.api.list(&format!("{NAMESPACE}/pods"))?.len(), &8)
+        same(&plane.api.list(&format!("{NAMESPACE}/pods"))?.len(), &7)
     });
 
     // A second release beside the first, with the longest name, and most values unlike their

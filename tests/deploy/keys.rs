@@ -43,7 +43,7 @@ impl Release {
 
     fn apply(&self, values: Value) -> Result<String> {
         let values = Self::values(values);
-        self.helm.apply("acme", "tenant", &values)?;
+        self.helm.apply("acme", "tenant", &values, &[])?;
         self.run_job(&values)
     }
 
@@ -109,8 +109,8 @@ fn the_released_charts_keys_survive_upgrades_rollbacks_and_a_plain_apply() {
         .install("acme", RELEASED_CHART, &json!({"etcd": {"storageClass": "none"}}))
         .unwrap();
     let released = release.entries();
-    let upgrade = ["upgrade", "acme", "tenant", "--reuse-values", "--set=sublet.image=sublet:test"];
-    release.helm.run(&upgrade).unwrap();
+    let upgrade = "upgrade acme tenant --reuse-values --no-hooks --set=sublet.image=sublet:test";
+    release.helm.run(&upgrade.split(' ').collect::<Vec<_>>()).unwrap();
     assert_eq!(release.changed_since(&released), NONE);
     release.install(json!({})).unwrap();
     assert_eq!(release.changed_since(&released), NONE);
@@ -129,9 +129,25 @@ fn the_released_charts_keys_survive_upgrades_rollbacks_and_a_plain_apply() {
 }
 
 #[test]
+fn keys_that_kubectl_applied_from_the_released_chart_survive_its_pruning() {
+    let release = Release::new("keys-applied");
+    let values = json!({"etcd": {"storageClass": "none"}});
+    release.helm.apply("acme", RELEASED_CHART, &values, &[]).unwrap();
+    let released = release.entries();
+    release.apply(json!({})).unwrap();
+    let prune = [
+        "--prune",
+        "--selector=app.kubernetes.io/instance=acme",
+        "--prune-allowlist=core/v1/Secret",
+    ];
+    release.helm.apply("acme", "tenant", &Release::values(json!({})), &prune).unwrap();
+    assert_eq!(release.changed_since(&released), NONE);
+}
+
+#[test]
 fn keys_are_made_once_renewed_when_due_and_never_pass_to_a_later_tenant() {
     let release = Release::new("keys-new");
-    release.install(json!({"keys": {"validity": "1m"}})).unwrap();
+    release.install(json!({"keys": {"validity": "1m", "schedule": "* * * * *"}})).unwrap();
     let (first, expiry) = (release.entries(), release.expiry());
     for entry in ["ca.crt", "ca.key", "front-ca.crt", "front-ca.key", "signer.key", "admin.token"] {
         assert!(first.contains_key(&format!("keys/{entry}")), "{entry}");
@@ -168,6 +184,14 @@ fn keys_are_made_once_renewed_when_due_and_never_pass_to_a_later_tenant() {
     let cluster = release.admins_cluster();
     assert_eq!(cluster["server"], format!("https://192.0.2.7:{port}"));
     assert_eq!(cluster["tls-server-name"], "acme.keys-new.svc");
+
+    let keys = release.get("secrets/acme-keys").unwrap();
+    SUPER.plane.api.delete("keys-new/secrets/acme-keys").unwrap();
+    let said = release.run_job(&Release::values(json!({}))).unwrap_err().to_string();
+    assert!(said.contains("new keys would lock everyone out"), "{said}");
+    let put_back = json!({"metadata": {"name": "acme-keys"}, "data": keys["data"]});
+    SUPER.plane.api.create("keys-new/secrets", &put_back).unwrap();
+    release.run_job(&Release::values(json!({}))).unwrap();
 
     release.helm.run(&["uninstall", "acme"]).unwrap();
     eventually("the keys to go", || gone(&SUPER.plane.api, "keys-new/secrets/acme-keys"));

@@ -19,6 +19,7 @@ fn two_renders_are_the_same_have_no_key_and_need_no_symbolic_link() {
     let objects = render(&values);
     assert_eq!(objects, render(&values));
     assert!(objects.iter().all(|object| object["kind"] != "Secret" || object["data"].is_null()));
+    assert!(!json!(objects).to_string().contains("purge-uninstalled"));
     let mut links = Command::new("find");
     links.arg(checkout::path("deploy/charts")).args(["-type", "l"]);
     assert_eq!(output_of(&mut links).unwrap(), "");
@@ -82,6 +83,13 @@ fn each_value_reaches_its_object() {
             "StatefulSet",
             "--etcd-prefix=/tenants/acme",
             "/data",
+        ),
+        (json!({}), "StatefulSet", "kube-apiserver", "sublet:0"),
+        (
+            json!({"service": {"hosts": ["a.test"], "outsidePort": 8443}}),
+            "Job",
+            "--port=8443",
+            "--renew-only",
         ),
         (json!({"sublet": {"image": "a/sublet:9"}}), "CronJob", "a/sublet:9", "sublet:0"),
         (json!({"keys": {"schedule": "1 2 * * *"}}), "CronJob", "1 2 * * *", "--exposed"),

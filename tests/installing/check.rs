@@ -65,6 +65,7 @@ fn a_refusal_by_super_fails_and_each_other_finding_is_a_warning_with_its_cure() 
     says(&rig, 1, "Rancher wants the permission updatepsa");
     rig.config["supers"]["main"]["kubeconfig"] = json!("super.kubeconfig");
     let report = says(&rig, 0, "there is no gateway");
+    assert!(report.contains("no pod could be tried"), "{report}");
     assert!(report.contains("which is each pod itself. Set tenant.address"), "{report}");
 
     let gateway = format!("127.0.0.1:{}", free_port().unwrap());

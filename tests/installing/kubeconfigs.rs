@@ -83,6 +83,11 @@ fn what_kubectl_takes_is_taken_and_what_it_refuses_is_refused_with_the_cure() {
         (&trusting(&own, ""), &none, "the certificate-authority that signed it"),
         (&json!({"tls-server-name": "other.test"}), &none, "set tls-server-name"),
         (&json!({"proxy-url": "ftp://127.0.0.1:1"}), &none, "expected http, https or socks5"),
+        (
+            &json!({"certificate-authority-data": "", "certificate-authority": "/etc/"}),
+            &none,
+            "/etc/",
+        ),
         (&none, &inline(&crossed), "not the key of client-certificate"),
         (&none, &exec("no-such-login"), "cannot run no-such-login"),
         (&none, &exec("no-such-login"), "Get it with brew install it"),

@@ -101,7 +101,9 @@ fn a_diff_names_a_secrets_keys_and_never_its_data() {
 fn assert_only_warns_of_the_lab(rig: &Rig) {
     let report = rig.succeeds(&["check"]);
     let is_of_lab = |line: &str| {
-        ["tenant.address", "no gateway", "Class is"].iter().any(|it| line.contains(it))
+        ["tenant.address", "no gateway", "no pod could", "Class is"]
+            .iter()
+            .any(|it| line.contains(it))
     };
     assert!(report.lines().filter(|line| line.contains("warning")).all(is_of_lab), "{report}");
 }

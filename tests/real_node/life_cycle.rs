@@ -138,7 +138,8 @@ fn a_tenant_is_upgraded_backed_up_restored_once_and_purged_and_no_row_is_lost() 
     // As Argo CD would, with the value still there, and every hook a plain Job.
     values["sublet"]["image"] = json!(sublet_lab::Image::SUBLET);
     values["podAnnotations"] = json!({"restart": "1"});
-    teams.apply(TENANT, "tenant", &values).unwrap();
+    teams.apply(TENANT, "tenant", &values, &[]).unwrap();
+    teams.apply_text(&teams.run(&["get", "hooks", TENANT]).unwrap(), &[]).unwrap();
     is_rolled_out(TEAMS, CONTROL_PLANE);
     for namespace in [HOME, TEAMS] {
         let wait = ["wait", "jobs", "--all", "--for=condition=Complete", "--timeout=2m"];

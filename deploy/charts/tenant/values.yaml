@@ -29,7 +29,7 @@ existingSecret: ""
 keys:
   # Of each certificate that is issued. It is renewed in the last third of that.
   validity: 8760h
-  # When that is looked at. Left empty: once a day, at a time that follows from the name.
+  # When that is looked at. Left empty: once a day, at a time that follows from the name, which needs 168h or more.
   schedule: ""
 
 etcd:
@@ -77,6 +77,8 @@ service:
   nodePort: 0
   # Names and IP addresses under which users reach the Service. Their kubeconfigs name the first.
   hosts: []
+  # The port in those kubeconfigs. 0 is the node port of a NodePort Service, and otherwise 443.
+  outsidePort: 0
 # Leads the names in `service.hosts` to the Service, with TLS unopened.
 passthrough:
   ingress:
@@ -95,7 +97,7 @@ backup:
   # Of the claim NAME-backups, which outlives the release.
   storage: 10Gi
   storageClass: ""
-  # In place of that claim.
+  # In place of that claim. Each tenant needs its own.
   existingClaim: ""
 restore:
   # A backup's name. It is restored once, however long this stays.

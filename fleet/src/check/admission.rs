@@ -18,8 +18,12 @@ pub(super) async fn probe(client: &Client, pair: &Pair, super_: &Super, checked:
     }
     let Err(error) = client.dry_run(&sized).await else { return };
     match error.class() {
-        // It has not been synced yet.
-        Class::NoNamespace | Class::NoAccount | Class::AlreadyExists => {}
+        Class::AlreadyExists => {}
+        Class::NoNamespace | Class::NoAccount => checked.warnings.push(
+            "no pod could be tried, as it has no namespace in super yet. Check again once `sublet run` \
+             has synced it"
+                .into(),
+        ),
         Class::Refused => checked.problems.push(format!(
             "super refuses a plain pod of its ({error}). Exempt namespaces with the label \
              tenancy.x-k8s.io/cluster from that rule, or meet it with the pair's settings or `patches`"

@@ -25,7 +25,7 @@ use tokio::{
 };
 use tokio_util::io::StreamReader;
 
-use crate::store::{self, KEYS, Occasion, SNAPSHOT, Store, VERSIONS};
+use crate::store::{self, KEYS, Occasion, SNAPSHOT, Store};
 
 static NAMESPACES: Resource = Resource::of::<Namespace>();
 const RETRY_AFTER: Duration = Duration::from_mins(1);
@@ -93,7 +93,7 @@ impl Args {
             for key in store::entries(&self.keys)?.iter().filter(|key| key.is_file()) {
                 store::copy(key, &folder.join(KEYS).join(key.file_name().unwrap_or_default()))?;
             }
-            store::copy(&self.store.data.join(VERSIONS), &folder.join(VERSIONS))?;
+            store::copy_records(&self.store.data, folder)?;
             let file = File::create(folder.join(SNAPSHOT))?;
             let saved = timeout(SNAPSHOT_DEADLINE, save_snapshot(&self.etcd, file)).await;
             saved?.context("cannot save etcd's snapshot")

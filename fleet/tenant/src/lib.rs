@@ -45,7 +45,7 @@ impl Command {
             Self::Stage { folder } => stage::copy_to(&folder),
             Self::Backup(args) => args.run(&client().await?).await,
             Self::Backups(store) => {
-                store.all()?.iter().for_each(|backup| println!("{}", backup.name));
+                store.names()?.iter().for_each(|name| println!("{name}"));
                 Ok(())
             }
         }

@@ -12,10 +12,12 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use ipnet::IpNet;
 
-use crate::store::{self, DATABASE, Occasion, SNAPSHOT, Store, VERSIONS};
+use crate::store::{self, DATABASE, LINEAGE, Occasion, SNAPSHOT, Store, VERSIONS};
 
 /// Of each occasion, on etcd's volume.
 const KEEP: usize = 3;
+/// With a backup's name: a file that has the last attempt which restored it.
+const RESTORED: &str = "restored-";
 /// No client has then seen a later revision, so all of them list again.
 const REVISION_BUMP: &str = "--bump-revision=1000000000";
 
@@ -48,9 +50,12 @@ impl Args {
             self.restore(name).with_context(|| format!("cannot restore {name}"))?;
         }
         self.finish_restore()?;
+        if !self.in_data(LINEAGE).exists() {
+            write(&self.in_data(LINEAGE), &jiff::Timestamp::now().to_string())?;
+        }
         self.save_before_upgrade().await?;
-        for backup in self.store.all()? {
-            println!("backup {}", backup.name);
+        for name in self.store.names()? {
+            println!("backup {name}");
         }
         Ok(())
     }
@@ -73,19 +78,30 @@ impl Args {
 
     /// Leaves the new data in `restored`, with the record that this restore is done.
     fn restore(&self, name: &str) -> Result<()> {
-        let record = format!("restored-{name}-{}", self.attempt);
-        if self.in_data(&record).exists() || self.in_data("restored").exists() {
+        let record = format!("{RESTORED}{name}");
+        let is_done_by = |folder: &Path| {
+            let attempt = read(&folder.join(&record))?.and_then(|text| text.parse().ok());
+            anyhow::Ok(attempt >= Some(self.attempt))
+        };
+        if is_done_by(&self.store.data)? || self.in_data("restored").exists() {
             tracing::info!(name, "it has been restored already");
             return Ok(());
         }
+        ensure!(
+            !is_done_by(&self.store.backups)?,
+            "it was restored before, and etcd's claim has been replaced since; raise restore.attempt, \
+             or set restore.from to a newer one of {:?}",
+            self.store.names()?
+        );
         let backup = self.store.find(name)?.folder;
         self.check_skew(read(&backup.join(VERSIONS))?.as_deref())?;
         let draft = self.in_data("restoring");
         store::remove(&draft)?;
         fs::create_dir(&draft)?;
         run_restore_tool(&backup, &draft.join("etcd"))?;
+        store::copy_records(&backup, &draft)?;
         write(&draft.join(VERSIONS), &self.versions())?;
-        write(&draft.join(&record), "")?;
+        write(&draft.join(&record), &self.attempt.to_string())?;
         store::rename(&draft, &self.in_data("restored"))?;
         tracing::info!(name, "restored");
         Ok(())
@@ -100,16 +116,19 @@ impl Args {
         if restored.join("etcd").exists() {
             if self.in_data("etcd").exists() {
                 let aside = self.store.place_for(Occasion::Restore)?;
-                fs::create_dir(&aside)?;
-                if let Some(versions) = read(&self.in_data(VERSIONS))? {
-                    write(&aside.join(VERSIONS), &versions)?;
-                }
+                fs::create_dir_all(&aside)?;
+                store::copy_records(&self.store.data, &aside)?;
                 store::rename(&self.in_data("etcd"), &aside.join("etcd"))?;
             }
             store::rename(&restored.join("etcd"), &self.in_data("etcd"))?;
         }
         for file in store::entries(&restored)? {
-            store::rename(&file, &self.store.data.join(file.file_name().unwrap_or_default()))?;
+            let name = file.file_name().unwrap_or_default();
+            // That volume may outlast this one.
+            if name.to_string_lossy().starts_with(RESTORED) && self.store.backups.is_dir() {
+                store::copy(&file, &self.store.backups.join(name))?;
+            }
+            store::rename(&file, &self.store.data.join(name))?;
         }
         store::remove(&restored)?;
         self.store.prune(Occasion::Restore, KEEP)
@@ -129,7 +148,7 @@ impl Args {
             self.check_skew(last.as_deref())?;
             let fill = async |folder: &Path| {
                 store::copy(&database, &folder.join(DATABASE))?;
-                last.iter().try_for_each(|last| write(&folder.join(VERSIONS), last))
+                store::copy_records(&self.store.data, folder)
             };
             let name = self.store.add(Occasion::Upgrade, fill).await.context(
                 "cannot save the data before the upgrade; enlarge its claim, or go back",
@@ -170,7 +189,11 @@ fn run_restore_tool(backup: &Path, into: &Path) -> Result<()> {
         status => status,
     };
     let status = status.context("cannot run etcdutl or etcdctl")?;
-    ensure!(status.success(), "etcd's tool ended with {status}, and the data is as it was");
+    ensure!(
+        status.success(),
+        "etcd's tool ended with {status}, and the data is as it was. From etcd 3.6 on, the image \
+         must have etcdutl, as etcd's own does"
+    );
     Ok(())
 }
 

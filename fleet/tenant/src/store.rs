@@ -13,7 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
 
 pub(crate) const SNAPSHOT: &str = "etcd.db";
 /// In a data folder.
@@ -21,6 +21,8 @@ pub(crate) const DATABASE: &str = "etcd/member/snap/db";
 pub(crate) const KEYS: &str = "keys";
 /// In etcd's volume and in each backup: the versions that last ran on that data.
 pub(crate) const VERSIONS: &str = "versions";
+/// Likewise: what tells this cluster's data from that of another, which began empty.
+pub(crate) const LINEAGE: &str = "lineage";
 const TIME_FORMAT: &str = "%Y%m%d-%H%M%S";
 const TIME_LENGTH: usize = "20260301-020000".len();
 const UNFINISHED: &str = ".unfinished";
@@ -88,34 +90,37 @@ impl Store {
         Ok(all)
     }
 
-    /// Oldest first.
+    /// Oldest first. A tenant that has lost its data has no claim on the earlier scheduled ones.
     pub(crate) fn made_on(&self, occasion: Occasion) -> Result<Vec<Backup>> {
         let mut backups = self.all()?;
+        let lineage = |folder: &Path| fs::read(folder.join(LINEAGE)).ok();
+        let own = lineage(&self.data);
         backups.retain(|backup| backup.occasion == occasion);
+        backups.retain(|backup| occasion != Occasion::Scheduled || lineage(&backup.folder) == own);
         Ok(backups)
     }
 
-    pub(crate) fn find(&self, name: &str) -> Result<Backup> {
-        let mut all = self.all()?;
-        if let Some(index) = all.iter().position(|backup| backup.name == name) {
-            return Ok(all.swap_remove(index));
-        }
-        let names: Vec<_> = all.iter().map(|backup| backup.name.as_str()).collect();
-        bail!("there is no backup {name:?}; expected restore.from to be one of {names:?}")
+    pub(crate) fn names(&self) -> Result<Vec<String>> {
+        Ok(self.all()?.into_iter().map(|backup| backup.name).collect())
     }
 
-    /// A name that no backup has yet.
+    pub(crate) fn find(&self, name: &str) -> Result<Backup> {
+        let Some(backup) = self.all()?.into_iter().find(|backup| backup.name == name) else {
+            bail!(
+                "there is no backup {name:?}; expected restore.from to be one of {:?}",
+                self.names()?
+            )
+        };
+        Ok(backup)
+    }
+
+    /// Its name is the last of its kind, even if the clock has gone back.
     pub(crate) fn place_for(&self, occasion: Occasion) -> Result<PathBuf> {
         let home = self.home_of(occasion);
-        fs::create_dir_all(&home).with_context(|| format!("cannot make {}", home.display()))?;
-        let mut time = Timestamp::now();
-        loop {
-            let place = home.join(format!("{}{}", time.strftime(TIME_FORMAT), occasion.suffix()));
-            if !place.exists() {
-                return Ok(place);
-            }
-            time += jiff::SignedDuration::from_secs(1);
-        }
+        let last = self.all()?.into_iter().rfind(|backup| backup.occasion == occasion);
+        let earliest = last.map(|last| last.made + SignedDuration::from_secs(1));
+        let time = Timestamp::now().max(earliest.unwrap_or_default());
+        Ok(home.join(format!("{}{}", time.strftime(TIME_FORMAT), occasion.suffix())))
     }
 
     /// Has `fill` write a new backup into a folder. Returns its name.
@@ -124,11 +129,12 @@ impl Store {
         occasion: Occasion,
         fill: impl AsyncFnOnce(&Path) -> Result<()>,
     ) -> Result<String> {
-        let place = self.place_for(occasion)?;
         let home = self.home_of(occasion);
+        fs::create_dir_all(&home).with_context(|| format!("cannot make {}", home.display()))?;
         let lock = File::create(home.join(".lock"));
         let lock = lock.with_context(|| format!("cannot write to {}", home.display()))?;
         lock.lock()?;
+        let place = self.place_for(occasion)?;
         let draft = home.join(UNFINISHED);
         remove(&draft)?;
         fs::create_dir(&draft)?;
@@ -180,4 +186,10 @@ pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::copy(from, to)
         .and_then(|_| File::open(to)?.sync_all())
         .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
+/// Takes along what describes the data in `from`, where there is that.
+pub(crate) fn copy_records(from: &Path, to: &Path) -> Result<()> {
+    let mut present = [VERSIONS, LINEAGE].into_iter().filter(|record| from.join(record).exists());
+    present.try_for_each(|record| copy(&from.join(record), &to.join(record)))
 }

@@ -12,6 +12,8 @@
   volumeMounts:
     - {name: staged, mountPath: /staged}
 {{- end }}
+{{- /* An image that is only guessed must not keep a tenant with the values of version 1 from starting. */}}
+{{- if or (include "tenant.knownSubletImage" .) (include "tenant.backupClaim" .) $restores }}
 - name: prepare
   {{- if $restores }}
   image: {{ $image }}
@@ -39,11 +41,12 @@
   volumeMounts:
     - {name: data, mountPath: /data}
     {{- if include "tenant.backupClaim" . }}
-    - {name: backups, mountPath: /backups, readOnly: true}
+    - {name: backups, mountPath: /backups}
     {{- end }}
     {{- if $restores }}
     - {name: staged, mountPath: /staged, readOnly: true}
     {{- end }}
+{{- end }}
 - name: etcd
   restartPolicy: Always
   image: {{ $image }}
@@ -85,7 +88,7 @@
 {{- define "tenant.checkSkew" -}}
 {{- $wanted := semver (.Values.kubernetes.version | default .Chart.AppVersion) -}}
 {{- $live := lookup "apps/v1" "StatefulSet" .Release.Namespace .Release.Name -}}
-{{- if and (dig "status" "readyReplicas" 0 $live) (not (.Values.restore).from) -}}
+{{- if dig "status" "readyReplicas" 0 $live -}}
 {{- range $live.spec.template.spec.initContainers -}}
 {{- $minor := regexFind ":v1\\.[0-9]+" .image | trimPrefix ":v1." | atoi -}}
 {{- if and (eq .name "api-server") $minor (gt (sub $wanted.Minor $minor) 1) -}}

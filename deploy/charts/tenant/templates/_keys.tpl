@@ -61,8 +61,14 @@ template:
           {{- with $values.service.clusterIP }}
           - {{ print "--cluster-ip=" . | quote }}
           {{- end }}
-          {{- with $values.existingSecret }}
-          - --existing-secret={{ . }}
+          {{- if eq $task "renew" }}
+          - --renew-only
+          {{- else if $values.existingSecret }}
+          - --existing-secret={{ $values.existingSecret }}
+          {{- end }}
+          {{- $isPassedThrough := or (($values.passthrough).ingress).className ($values.passthrough).parentRefs }}
+          {{- with $values.service.outsidePort | default (and $isPassedThrough 443) }}
+          - --port={{ . }}
           {{- end }}
           {{- if ne $values.service.type "ClusterIP" }}
           - --exposed

@@ -1,13 +1,15 @@
-{{- if (.Values.purge).onUninstall }}
 {{- $name := include "tenant.name" . }}
 {{- $home := include "tenant.subletNamespace" . }}
 {{- $sublet := include "tenant.subletName" . }}
-{{- $inputs := list (omit .Values "paused" "profile") (include "tenant.subletImage" .) .Release.Namespace .Chart.Version }}
+{{- /* `helm template` finds nothing, and so renders no Job that kubectl would run at once. */}}
+{{- $deployment := and (.Values.purge).onUninstall (lookup "apps/v1" "Deployment" $home $sublet) }}
+{{- if $deployment }}
+{{- $pod := $deployment.spec.template.spec }}
 # It runs with Sublet's own account, and does nothing while the tenant is there.
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: {{ $name }}-purge-{{ toJson $inputs | sha256sum | trunc 7 }}
+  name: {{ $name }}-purge
   namespace: {{ quote $home }}
   labels: {{- include "tenant.labels" . | nindent 4 }}
   annotations:
@@ -20,12 +22,11 @@ spec:
       annotations:
         config: {{ dict "version" 1 "supers" (dict "main" (dict "namespace" $home)) | toJson | quote }}
     spec:
-      {{- include "tenant.podSpec" . | nindent 6 }}
+      {{- pick $pod "serviceAccountName" "securityContext" "imagePullSecrets" "nodeSelector" "tolerations" | toYaml | nindent 6 }}
       restartPolicy: Never
-      serviceAccountName: {{ quote $sublet }}
       containers:
         - name: purge
-          image: {{ include "tenant.subletImage" . }}
+          image: {{ (first $pod.containers).image | quote }}
           args:
             - purge-uninstalled
             - {{ quote $name }}
@@ -35,7 +36,7 @@ spec:
             - --delete-volumes
             {{- end }}
           resources: {{ include "tenant.toolResources" . }}
-          securityContext: {{ include "tenant.confined" (list .) }}
+          securityContext: {{ (first $pod.containers).securityContext | toJson }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /config, readOnly: true}

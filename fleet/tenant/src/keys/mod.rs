@@ -48,6 +48,9 @@ pub struct Args {
     /// Its Service has node ports or a load balancer, and may be read.
     #[arg(long)]
     exposed: bool,
+    /// Where users reach it, if not at its node port or 443.
+    #[arg(long)]
+    port: Option<u16>,
     /// The address of any node.
     #[arg(long, env = "NODE_IP")]
     node_ip: Option<String>,
@@ -60,6 +63,9 @@ pub struct Args {
     /// The backup whose keys are taken if there are none.
     #[arg(long)]
     restore_from: Option<String>,
+    /// Make no keys where there are none.
+    #[arg(long)]
+    renew_only: bool,
     /// Only keep the keys that there are from being pruned.
     #[arg(long)]
     protect_only: bool,
@@ -105,7 +111,7 @@ impl Args {
         ) else {
             bail!("the Secret {} or {} is missing", self.key("admin"), self.key("sublet"));
         };
-        let ring = self.keep_keys(client, [admin.as_owner(), sublet.as_owner()]).await?;
+        let ring = self.keep_keys(client, &admin, &sublet).await?;
 
         let outside = self.outside(client).await?;
         let own_host = self.own_host();
@@ -127,13 +133,19 @@ impl Args {
         Ok(outside.is_some() || !self.exposed)
     }
 
-    /// The keys go when their `owners` do, so that a later tenant of the same name gets others.
-    async fn keep_keys(&self, client: &Client, owners: [Value; 2]) -> Result<Ring> {
+    /// The keys go when these two Secrets do, so that a later tenant of the same name gets others.
+    async fn keep_keys(&self, client: &Client, admin: &Secret, sublet: &Secret) -> Result<Ring> {
         let stored = Secret::read(client, self.key("keys")).await?;
         let mut ring = match (&stored, &self.restore_from) {
             (Some(stored), _) => stored.ring(),
             (None, Some(name)) => self.keys_in_backup(name)?,
-            (None, None) => Ring::default(),
+            (None, None) if self.may_start_anew(admin) => Ring::default(),
+            (None, None) => bail!(
+                "the Secret {} is gone, and new keys would lock everyone out. Put it back, or set \
+                 restore.from. For new keys, delete the Secret {} too, and upgrade the release",
+                self.key("keys"),
+                self.key("admin")
+            ),
         };
         if let Some(name) = &self.existing_secret {
             let given = Secret::read(client, Key::new(&self.namespace, name)).await?;
@@ -148,13 +160,20 @@ impl Args {
         let completed = ring.complete(&wanted, Timestamp::now());
         completed.with_context(|| format!("in the Secret {}", self.key("keys")))?;
 
-        let metadata = json!({"annotations": against_pruning(), "ownerReferences": owners});
-        let secret = json!({"metadata": metadata, "data": data_of(&ring)});
+        let owners = [admin.as_owner(), sublet.as_owner()];
+        let mut secret = json!({"metadata": {"ownerReferences": owners}, "data": data_of(&ring)});
         match stored {
-            Some(stored) => stored.patch(client, secret).await?,
+            Some(stored) => {
+                secret["metadata"]["annotations"] = against_pruning();
+                stored.patch(client, secret).await?;
+            }
             None => Secret::create(client, &self.key("keys"), secret).await?,
         }
         Ok(ring)
+    }
+
+    fn may_start_anew(&self, admin: &Secret) -> bool {
+        !self.renew_only && (admin.ring().0.is_empty() || self.existing_secret.is_some())
     }
 
     fn keys_in_backup(&self, name: &str) -> Result<Ring> {
@@ -173,7 +192,8 @@ impl Args {
             let read = client.get_json(&Resource::of::<Service>(), &key).await;
             service = read.with_context(|| format!("cannot read the Service {key}"))?.into();
         }
-        Ok(outside::of(self.host.first().map(String::as_str), &service, self.node_ip.as_deref()))
+        let host = self.host.first().map(String::as_str);
+        Ok(outside::of(host, self.port, &service, self.node_ip.as_deref()))
     }
 }
 
@@ -182,6 +202,7 @@ fn against_pruning() -> Value {
     json!({
         "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
         "argocd.argoproj.io/sync-options": "Prune=false",
+        "kubectl.kubernetes.io/last-applied-configuration": null,
         "kustomize.toolkit.fluxcd.io/prune": "disabled",
     })
 }

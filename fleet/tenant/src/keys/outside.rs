@@ -12,14 +12,20 @@ pub(super) struct Outside {
 }
 
 /// `service` is null unless it has node ports or a load balancer. `node` is the address of any.
-pub(super) fn of(host: Option<&str>, service: &Value, node: Option<&str>) -> Option<Outside> {
+pub(super) fn of(
+    host: Option<&str>,
+    port: Option<u16>,
+    service: &Value,
+    node: Option<&str>,
+) -> Option<Outside> {
     let balancer = &service["status"]["loadBalancer"]["ingress"][0];
-    let (found, port) = match service["spec"]["type"].as_str() {
+    let (found, node_port) = match service["spec"]["type"].as_str() {
         Some("NodePort") => (node, service["spec"]["ports"][0]["nodePort"].as_u64()),
         _ => (balancer["hostname"].as_str().or(balancer["ip"].as_str()), None),
     };
     let name = host.or(found)?;
     let name = if name.parse::<Ipv6Addr>().is_ok() { format!("[{name}]") } else { name.into() };
+    let port = port.map(u64::from).or(node_port).filter(|port| *port != 443);
     let port = port.map(|port| format!(":{port}")).unwrap_or_default();
     Some(Outside { server: format!("https://{name}{port}"), is_certified: host.is_some() })
 }
@@ -43,7 +49,7 @@ mod tests {
             (None, balanced(json!([])), None),
             (Some("2001:db8::1"), Value::Null, Some(("https://[2001:db8::1]", true))),
             (Some("acme.test"), node_port.clone(), Some(("https://acme.test:30443", true))),
-            (None, node_port, Some(("https://192.0.2.7:30443", false))),
+            (None, node_port.clone(), Some(("https://192.0.2.7:30443", false))),
             (None, balanced(json!([{"hostname": "lb.test"}])), Some(("https://lb.test", false))),
             (
                 Some("a.test"),
@@ -53,7 +59,11 @@ mod tests {
         ] {
             let expected = expected
                 .map(|(server, is_certified)| Outside { server: server.into(), is_certified });
-            assert_eq!(of(host, &service, Some("192.0.2.7")), expected);
+            assert_eq!(of(host, None, &service, Some("192.0.2.7")), expected);
         }
+        assert_eq!(
+            of(Some("a.test"), Some(443), &node_port, None).unwrap().server,
+            "https://a.test"
+        );
     }
 }
