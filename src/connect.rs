@@ -13,7 +13,11 @@ use crate::{
 pub(crate) async fn connect(args: ConnectArgs) -> Result<bool> {
     let config = load(&args.file).await?;
     let Some(pair) = configured_pair(&config, &args.pair) else {
-        bad_usage(&format!("{} has no pair {:?}", config.path().display(), args.pair))
+        bad_usage(&format!(
+            "{} has no pair {:?}, and discovers none",
+            config.path().display(),
+            args.pair
+        ))
     };
     let mut route = Route::to(pair, args.server.as_ref());
     route.server_name = args.tls_server_name.or(route.server_name);

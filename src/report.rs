@@ -18,7 +18,14 @@ pub(crate) fn checks(out: &mut impl Write, config: &Config, checked: &[Checked])
         out,
         "config: ok ({} and {})",
         count(config.supers.len(), "super"),
-        count(config.pairs.len(), "pair")
+        // Discovered ones are only among what was checked.
+        count(
+            config
+                .pairs
+                .len()
+                .max(checked.iter().filter(|it| it.subject.starts_with("pair ")).count()),
+            "pair"
+        )
     )?;
     for Checked { subject, problems, warnings, .. } in checked {
         writeln!(out, "{subject}: {}", if problems.is_empty() { "ok" } else { "failed" })?;

@@ -249,6 +249,10 @@ fn both_charts_install_under_restricted_pod_security() {
         same(&plane.api.list(&format!("{NAMESPACE}/pods"))?.len(), &7)
     });
 
+    let deletes = "--set=purge.onUninstall=true,purge.deleteVolumes=true";
+    let planned = helm.run(&["install", "acme", "tenant", "--dry-run=server", deletes]).unwrap();
+    assert!(planned.contains("--delete-volumes") && planned.contains("whenDeleted: Delete"));
+
     // A second release beside the first, with the longest name, and most values unlike their
     // defaults.
     let release = "r".repeat(53);

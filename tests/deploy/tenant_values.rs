@@ -102,8 +102,8 @@ fn each_value_reaches_its_object() {
         (
             json!({"purge": {"onUninstall": true, "deleteVolumes": true}}),
             "StatefulSet",
-            r#""whenDeleted":"Delete""#,
-            "staged",
+            "kube-apiserver",
+            "whenDeleted",
         ),
         (
             json!({"service": {"type": "NodePort", "nodePort": 30443}}),

@@ -142,6 +142,9 @@ fn ports_go_with_their_originals_while_an_edit_is_refused() {
     let subsets =
         json!([subset("192.0.2.1", json!([ssh, web])), subset("192.0.2.2", json!([dns]))]);
     space.create("endpoints", json!({"metadata": {"name": "moved"}, "subsets": subsets}));
+    let spec = json!({"type": "LoadBalancer", "ports": [web]});
+    space.create("services", json!({"metadata": {"name": "closed"}, "spec": spec}));
+    space.copy("services/closed");
     space.copy("services/dns");
     space.copy("endpoints/moved");
 
@@ -150,13 +153,20 @@ fn ports_go_with_their_originals_while_an_edit_is_refused() {
     for (object, mut edit, ballast) in [
         ("services/moved", json!({"spec": {"ports": [web]}}), 262_000),
         ("services/dns", json!({"spec": {"ports": [dns]}}), 262_000),
+        (
+            "services/closed",
+            json!({"spec": {"ports": [web], "allocateLoadBalancerNodePorts": false}}),
+            262_000,
+        ),
         ("endpoints/moved", json!({"subsets": subsets}), 262_100),
     ] {
         edit["metadata"] = json!({"annotations": {"a": "x".repeat(ballast)}});
         space.tenant.merge(&space.up(object), &edit).unwrap();
     }
     settles("only what is still written", || {
-        for (name, kind, port) in [("moved", "ClusterIP", &web), ("dns", "NodePort", &dns)] {
+        for (name, kind, port) in
+            [("moved", "ClusterIP", &web), ("closed", "ClusterIP", &web), ("dns", "NodePort", &dns)]
+        {
             let spec = space.copy_now(&format!("services/{name}"))?["spec"].take();
             let names: Vec<_> = elements(&spec["ports"]).iter().map(|it| &it["name"]).collect();
             same(&(names, &spec["type"]), &(vec![&port["name"]], &json!(kind)))?;

@@ -49,6 +49,13 @@ labels: {{- include "tenant.labels" $root | nindent 2 }}
 {{- include "tenant.knownSubletImage" . | default (printf "sublet:%s" (.Chart.Version | splitList "+" | first)) | quote -}}
 {{- end -}}
 
+{{/* Empty unless `helm uninstall` is to purge. `helm template` finds no Sublet, and so renders nothing that deletes. */}}
+{{- define "tenant.purger" -}}
+{{- with and (.Values.purge).onUninstall (lookup "apps/v1" "Deployment" (include "tenant.subletNamespace" .) (include "tenant.subletName" .)) -}}
+{{- toJson .spec.template.spec -}}
+{{- end -}}
+{{- end -}}
+
 {{- define "tenant.serviceRange" -}}
 {{- $range := .Values.kubernetes.serviceRange -}}
 {{- if and .Values.ipv6 (eq $range "10.96.0.0/16") }}fd00:10:96::/108{{ else }}{{ $range }}{{ end -}}

@@ -7,6 +7,7 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   {{- include "tenant.metadata" (list . "-backups") | nindent 2 }}
+    app.kubernetes.io/component: backups
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false

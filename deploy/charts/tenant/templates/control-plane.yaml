@@ -193,7 +193,7 @@ spec:
         - {{ toJson . }}
         {{- end }}
   {{- if not $external.endpoints }}
-  {{- if and (.Values.purge).onUninstall .Values.purge.deleteVolumes }}
+  {{- if and (include "tenant.purger" .) .Values.purge.deleteVolumes }}
   persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Retain}
   {{- end }}
   volumeClaimTemplates:

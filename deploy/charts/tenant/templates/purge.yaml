@@ -1,10 +1,8 @@
 {{- $name := include "tenant.name" . }}
 {{- $home := include "tenant.subletNamespace" . }}
 {{- $sublet := include "tenant.subletName" . }}
-{{- /* `helm template` finds nothing, and so renders no Job that kubectl would run at once. */}}
-{{- $deployment := and (.Values.purge).onUninstall (lookup "apps/v1" "Deployment" $home $sublet) }}
-{{- if $deployment }}
-{{- $pod := $deployment.spec.template.spec }}
+{{- $pod := include "tenant.purger" . | default "{}" | fromJson }}
+{{- if $pod }}
 # It runs with Sublet's own account, and does nothing while the tenant is there.
 apiVersion: batch/v1
 kind: Job

@@ -11,7 +11,7 @@ use rcgen::{
 };
 use x509_parser::{certificate::X509Certificate, extensions::GeneralName, pem::parse_x509_pem};
 
-const AUTHORITY_LIFE: Duration = Duration::from_hours(24 * 3650);
+pub(super) const LONG_LIFE: Duration = Duration::from_hours(24 * 3650);
 /// For clocks that differ.
 const BACKDATED_BY: Duration = Duration::from_mins(5);
 
@@ -44,7 +44,7 @@ fn params(
 }
 
 pub(super) fn new_authority(name: &str, now: Timestamp) -> Result<Identity> {
-    let mut params = params(name, &[], now, AUTHORITY_LIFE)?;
+    let mut params = params(name, &[], now, LONG_LIFE)?;
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.key_usages.push(KeyUsagePurpose::KeyCertSign);
     let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;

@@ -101,7 +101,9 @@ impl Ring {
         for (name, authority, subject) in self.leaves(wanted.hosts) {
             let authority = self.authority(authority)?;
             if !self.identity(name).is_good_for(&subject, &authority, now) {
-                self.put(name, authority.issue(&subject, now, wanted.life)?);
+                // An API server cuts its logs and exec streams when it takes up a new one.
+                let life = if name == "kubelet-client" { pki::LONG_LIFE } else { wanted.life };
+                self.put(name, authority.issue(&subject, now, life)?);
                 tracing::info!(name, "issued a certificate");
             }
         }
@@ -208,12 +210,13 @@ mod tests {
     fn only_what_is_due_or_has_other_hosts_is_issued_again() {
         let hosts = ["acme.test", "2001:db8:0::1", "192.0.2.1"];
         let ring = completed(Ring::default(), &hosts, 0);
+        let yearly = ["front-client", "scheduler", "server", "sublet"];
         let all = ["front-client", "kubelet-client", "scheduler", "server", "sublet"];
         for (hosts, days, expected) in [
             (&hosts[..], 0, &[][..]),
             (&hosts, 240, &[]),
-            (&hosts, 245, &all),
-            (&hosts, 900, &all),
+            (&hosts, 245, &yearly),
+            (&hosts, 2500, &all),
             (&hosts[1..], 0, &["server"]),
         ] {
             assert_eq!(changed(&ring, &completed(ring.clone(), hosts, days)), expected, "{days}");

@@ -136,6 +136,7 @@ fn features(kind: &str) -> (Value, Vec<Feature>) {
                     "10.9.0.1",
                     Opens(Leeway::ADDRESSES),
                 ),
+                feature(&["spec", "loadBalancerIP"], json!("192.0.2.7"), "192.0.2.7", Opens(0)),
                 feature(&["spec", "ports"], json!([{"port": 22}]), "\"port\":22", Opens(0)),
                 feature(
                     &["spec", "ports"],

@@ -149,6 +149,7 @@ pub(crate) fn is_guarded(key: &str) -> bool {
 
 /// Whether the key is known to keep someone out, or its name says so.
 pub(super) fn protects(key: &str, carrier: Carrier) -> bool {
+    let key = &*super::pattern::with_plain_domain(key);
     // Several ingress controllers read their settings from the backend's Service too.
     let is_for_ingress = || {
         is_listed(CONFIGURATION, key)

@@ -92,13 +92,7 @@ fn is_harmless(key: &str, carrier: Carrier) -> bool {
 }
 
 fn is_allowed(key: &str, carrier: Carrier, settings: &Settings) -> bool {
-    // An annotation's domain may have capitals, which a controller may overlook.
-    let key = &match key.split_once('/') {
-        Some((domain, name)) if domain.contains(char::is_uppercase) => {
-            Cow::Owned(format!("{}/{name}", domain.to_lowercase()))
-        }
-        _ => Cow::Borrowed(key),
-    };
+    let key = &pattern::with_plain_domain(key);
     let is_free =
         if settings.hardened { is_harmless(key, carrier) } else { !guarded::is_guarded(key) };
     is_free || settings.allow.annotations.iter().any(|allowed| pattern::matches(allowed, key))

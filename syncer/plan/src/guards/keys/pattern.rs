@@ -1,5 +1,17 @@
 //! How keys are named in lists.
 
+use std::borrow::Cow;
+
+/// An annotation's domain may have capitals, which a controller may overlook.
+pub(super) fn with_plain_domain(key: &str) -> Cow<'_, str> {
+    match key.split_once('/') {
+        Some((domain, name)) if domain.contains(char::is_uppercase) => {
+            format!("{}/{name}", domain.to_lowercase()).into()
+        }
+        _ => key.into(),
+    }
+}
+
 /// One `*` in the pattern stands for any text.
 pub(crate) fn matches(pattern: &str, key: &str) -> bool {
     match pattern.split_once(['*']) {

@@ -4,7 +4,7 @@ use serde_json::Value;
 use sublet_cluster::Key;
 use sublet_config::Allow;
 
-use super::pattern::matches;
+use super::pattern::{matches, with_plain_domain};
 use crate::{
     Settings, Side,
     guards::domains,
@@ -69,6 +69,7 @@ const FORMS: &[(&str, Form)] = &[
 const REFLECTION: &str = "reflector.v1.k8s.emberstack.com/reflection-allowed";
 
 fn form_of(key: &str) -> Option<Form> {
+    let key = &with_plain_domain(key);
     FORMS.iter().find(|(pattern, _)| matches(pattern, key)).map(|(_, form)| *form)
 }
 

@@ -147,3 +147,15 @@ fn a_login_at_the_pairs_own_host_is_harmless_only_where_requests_come_in() {
         .map(|kind| outcome(kind, &json!({key: url}), key, &settings(&[], true)));
     assert_eq!(found, [url, "refused", "off"]);
 }
+
+#[test]
+fn capitals_in_a_domain_get_a_reference_past_no_check() {
+    let settings =
+        settings(&["nginx.ingress.kubernetes.io/*", "external-dns.alpha.kubernetes.io/*"], true);
+    for (key, value, expected) in [
+        ("NGINX.ingress.kubernetes.io/auth-tls-secret", "shop/ca", "acme-822b33-shop/ca"),
+        ("External-dns.alpha.kubernetes.io/hostname", "other.test", "off"),
+    ] {
+        assert_eq!(outcome("Ingress", &json!({key: value}), key, &settings), expected);
+    }
+}

@@ -5,20 +5,25 @@ use std::{
     net::IpAddr,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{api, fields::identity};
+use super::{
+    api,
+    fields::{allocates_node_ports, identity},
+};
 use crate::{
     Settings, SyncContext,
     guards::{self, keys},
     json::{apply, at, diff, items, retain_items, set, take, text, visit},
-    merge,
+    marks, merge,
 };
 
 const LOAD_BALANCER: &str = "LoadBalancer";
 const NODE_PORT: &str = "NodePort";
 const ALLOCATES: &str = "allocateLoadBalancerNodePorts";
 const SOURCE_RANGES: &str = "loadBalancerSourceRanges";
+/// Of a load balancer.
+const WHO_REACHES_IT: [&str; 3] = [SOURCE_RANGES, "loadBalancerClass", "loadBalancerIP"];
 const SOURCE_RANGES_ANNOTATION: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 
 fn without_quota(what: &str, counted: &str) -> String {
@@ -107,16 +112,17 @@ pub(super) fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), 
     let sent = merge::sent_part(copy, copy);
     let mut kept = sent.clone();
     if let Some(original) = context.original {
-        let written = &original.json["spec"];
-        let is_open_to_more = sent["spec"][SOURCE_RANGES] != written[SOURCE_RANGES]
-            || sent["spec"]["loadBalancerClass"] != written["loadBalancerClass"]
+        let mut allowed = json!({"spec": original.json["spec"]});
+        cut_down(&mut allowed, context.settings);
+        let written = &allowed["spec"];
+        let is_open_to_more = WHO_REACHES_IT.iter().any(|it| sent["spec"][it] != written[it])
             || keys::protections_differ("Service", copy, &original.json, context.settings);
         let is_wider = match text(&sent["spec"]["type"]) {
             LOAD_BALANCER => written["type"] != LOAD_BALANCER || is_open_to_more,
             NODE_PORT => !matches!(text(&written["type"]), LOAD_BALANCER | NODE_PORT),
             _ => false,
         };
-        if is_wider {
+        if is_wider || has_unwritten_node_port(copy, written) {
             make_internal(&mut kept);
         }
         let addresses: BTreeSet<_> = items(&written["externalIPs"]).iter().map(text).collect();
@@ -130,6 +136,24 @@ pub(super) fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), 
         apply(copy, &changes);
     }
     Ok(())
+}
+
+/// Whether a port that the original still has is open on a node port that it has given up.
+fn has_unwritten_node_port(copy: &Value, written: &Value) -> bool {
+    let asked = marks::annotation(copy, marks::ASKED_NODE_PORTS);
+    let asked: Option<BTreeSet<_>> = asked.map(|asked| asked.split(',').collect());
+    let wanted: BTreeMap<_, _> =
+        items(&written["ports"]).iter().map(|it| (identity(it), &it["nodePort"])).collect();
+    let mut open = items(&copy["spec"]["ports"]).iter().filter(|port| !port["nodePort"].is_null());
+    open.any(|port| match wanted.get(&identity(port)) {
+        None => false,
+        Some(Value::Null) => !allocates_node_ports(written),
+        // Super may have given another than was asked for.
+        Some(wanted) => {
+            **wanted != port["nodePort"]
+                && asked.as_ref().is_some_and(|asked| !asked.contains(&*wanted.to_string()))
+        }
+    })
 }
 
 fn keep_written_ports(service: &mut Value, written: &Value) -> Result<(), String> {
