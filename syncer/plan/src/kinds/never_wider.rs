@@ -288,7 +288,8 @@ impl Stage {
         let is_reached = self.item.kind != "Service" || copy["spec"]["type"] == "LoadBalancer";
         let mut kept = 0;
         for feature in features(self.item.kind).1 {
-            let is_there = text.contains(feature.sign);
+            let has_effect = is_reached || !feature.path.contains(&"loadBalancerIP");
+            let is_there = has_effect && text.contains(feature.sign);
             let is_asked = original.map(|original| is_written(&feature, original));
             match feature.effect {
                 Effect::Opens(needs) if is_there => {
