@@ -48,21 +48,24 @@ impl Release {
     }
 
     fn run_job(&self, values: &Value) -> Result<String> {
+        self.run_job_in(&Sandbox::new()?, values)
+    }
+
+    /// `sandbox` stands for the backups' volume.
+    fn run_job_in(&self, sandbox: &Sandbox, values: &Value) -> Result<String> {
         let objects = self.helm.render("acme", "tenant", values)?;
         let job = objects.iter().find(|object| object["kind"] == "Job").context("no Job")?;
         let pod = &job["spec"]["template"]["spec"];
         let account = pod["serviceAccountName"].as_str().context("no account")?;
         let plane = &SUPER.plane;
         let token = plane.kubectl(&["create", "token", account, "--namespace", self.namespace])?;
-        let sandbox = Sandbox::new()?;
         let kubeconfig = sublet_lab::kubeconfig(plane.server(), plane.ca(), token.trim());
         let mut command = Command::new(env!("CARGO_BIN_EXE_sublet"));
         command
             .env("KUBECONFIG", sandbox.write("kubeconfig", kubeconfig)?)
             .env("NODE_IP", "192.0.2.7");
-        output_of(
-            command.args(elements(&pod["containers"][0]["args"]).iter().filter_map(Value::as_str)),
-        )
+        command.args(elements(&pod["containers"][0]["args"]).iter().filter_map(Value::as_str));
+        output_of(command.arg("--backups").arg(sandbox.path("")))
     }
 
     fn get(&self, object: &str) -> Result<Value> {
@@ -148,7 +151,8 @@ fn keys_that_kubectl_applied_from_the_released_chart_survive_its_pruning() {
 fn keys_are_made_once_renewed_when_due_and_never_pass_to_a_later_tenant() {
     let release = Release::new("keys-new");
     release.install(json!({"keys": {"validity": "1m", "schedule": "* * * * *"}})).unwrap();
-    let (first, expiry) = (release.entries(), release.expiry());
+    let first = release.entries();
+    let expiry = release.expiry();
     for entry in ["ca.crt", "ca.key", "front-ca.crt", "front-ca.key", "signer.key", "admin.token"] {
         assert!(first.contains_key(&format!("keys/{entry}")), "{entry}");
     }
@@ -185,13 +189,17 @@ fn keys_are_made_once_renewed_when_due_and_never_pass_to_a_later_tenant() {
     assert_eq!(cluster["server"], format!("https://192.0.2.7:{port}"));
     assert_eq!(cluster["tls-server-name"], "acme.keys-new.svc");
 
-    let keys = release.get("secrets/acme-keys").unwrap();
+    let backups = Sandbox::new().unwrap();
+    fs::create_dir_all(backups.path("20260301-020000/keys")).unwrap();
+    for (entry, text) in steady.iter().filter(|(entry, _)| entry.starts_with("keys/")) {
+        backups.write(&format!("20260301-020000/{entry}"), text).unwrap();
+    }
     SUPER.plane.api.delete("keys-new/secrets/acme-keys").unwrap();
     let said = release.run_job(&Release::values(json!({}))).unwrap_err().to_string();
     assert!(said.contains("new keys would lock everyone out"), "{said}");
-    let put_back = json!({"metadata": {"name": "acme-keys"}, "data": keys["data"]});
-    SUPER.plane.api.create("keys-new/secrets", &put_back).unwrap();
-    release.run_job(&Release::values(json!({}))).unwrap();
+    let restore = json!({"restore": {"from": "20260301-020000"}, "service": {"type": "NodePort"}});
+    release.run_job_in(&backups, &Release::values(restore)).unwrap();
+    assert_eq!(release.changed_since(&steady), NONE);
 
     release.helm.run(&["uninstall", "acme"]).unwrap();
     eventually("the keys to go", || gone(&SUPER.plane.api, "keys-new/secrets/acme-keys"));

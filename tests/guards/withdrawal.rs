@@ -175,6 +175,24 @@ fn ports_go_with_their_originals_while_an_edit_is_refused() {
     });
 }
 
+#[test]
+fn all_that_an_edit_over_quota_takes_back_goes_with_no_patrol() {
+    let pair = json!({"quota": {"services.loadbalancers": 0}});
+    let rig = Rig::start(Setup { pair, direct: true, ..Setup::default() });
+    let space = rig.space();
+    let ports = json!([{"name": "a", "port": 80}, {"name": "b", "port": 81}]);
+    let spec = json!({"selector": {"app": "old"}, "ports": ports});
+    space.create("services", json!({"metadata": {"name": "web"}, "spec": spec}));
+    space.copy("services/web");
+    let spec = json!({"type": "LoadBalancer", "selector": {"app": "new"}, "ports": [ports[0]]});
+    space.tenant.merge(&space.up("services/web"), &json!({"spec": spec})).unwrap();
+    settles("the port and the selector", || {
+        let spec = space.copy_now("services/web")?["spec"].take();
+        same(&(elements(&spec["ports"]).len(), &spec["selector"]["app"]), &(1, &json!("new")))?;
+        space.is_told("web", "services.loadbalancers")
+    });
+}
+
 /// Leaves the copy's annotations no room for the record of another label.
 fn fill_annotations(space: &Space, object: &str) {
     let room = |text: &str| {

@@ -30,7 +30,10 @@ pub(super) fn config_of(config: &kube::Config) -> Result<ClientConfig, BoxError>
     let identity = take_identity(&mut rest.auth_info)?;
     let mut tls = rest.rustls_client_config()?;
     tls.resumption = Resumption::in_memory_sessions(SESSIONS);
-    if let Some(identity) = identity.filter(|_| !tls.client_auth_cert_resolver.has_certs()) {
+    // A credential program's certificate comes first.
+    if let Some(identity) = identity
+        && !tls.client_auth_cert_resolver.has_certs()
+    {
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
     }
     if let Some(roots) = config.root_cert.as_ref().filter(|roots| !roots.is_empty())

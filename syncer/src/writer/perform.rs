@@ -121,12 +121,14 @@ impl Writer {
         Ok(())
     }
 
-    /// It fails only if time may cure that. The revoker reports what super refuses to narrow.
+    /// It fails if time may cure that, or if the copy has changed, as more may then be due. The
+    /// revoker reports what super refuses to narrow.
     async fn narrow(&self, narrowings: &[Write]) -> Result<(), Outcome> {
         for write in narrowings {
             let why = "its update is refused, and it has more than it may";
             match self.send(Side::Super, write, why).await {
                 Err(outcome) if outcome.is_refusal() => {}
+                Ok((Some(_), _)) => return Err(Outcome::Overtaken),
                 sent => return sent.map(drop),
             }
         }

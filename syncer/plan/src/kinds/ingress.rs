@@ -69,14 +69,16 @@ fn check(context: &SyncContext<'_>, ingress: &Value) -> Result<(), String> {
     routes::check_annotations(context, ingress)
 }
 
-/// Each way in: a host with a path, its backend and whether it has TLS; or the default backend.
+/// Each host, and each way in: a host with a path, its backend and whether it has TLS; or the default
+/// backend.
 fn entrances(ingress: &Value) -> BTreeSet<String> {
     let secured: BTreeSet<_> =
         select(ingress, "spec.tls.*.hosts.*").into_iter().map(text).collect();
-    let mut entrances = BTreeSet::new();
+    let mut entrances = BTreeSet::from_iter(host_claims::of_ingress(ingress));
     for rule in items(&ingress["spec"]["rules"]) {
         let host = text(&rule["host"]);
-        let has_tls = secured.contains(host);
+        let wildcard = host.split_once('.').map(|(_, domain)| format!("*.{domain}"));
+        let has_tls = secured.contains(host) || wildcard.is_some_and(|it| secured.contains(&*it));
         let paths = items(&rule["http"]["paths"]).iter();
         entrances.extend(paths.map(|path| format!("{host} {has_tls} {path}")));
     }
@@ -163,6 +165,16 @@ mod tests {
         let own = original("nginx", json!({"metadata": {"namespace": null}}));
         world.put(Side::Tenant, &INGRESS_CLASSES, &own);
         assert!(world.decide(&item).steps.is_empty());
+    }
+
+    #[test]
+    fn a_host_with_no_path_and_tls_by_a_wildcard_count_as_ways_in() {
+        let rule = json!({"host": "a.acme.test", "http": {"paths": [{"path": "/"}]}});
+        let plain = entrances(&json!({"spec": {"rules": [rule]}}));
+        let bare = entrances(&json!({"spec": {"rules": [rule, {"host": "b.acme.test"}]}}));
+        let tls = json!([{"hosts": ["*.acme.test"]}]);
+        let secured = entrances(&json!({"spec": {"rules": [rule], "tls": tls}}));
+        assert!(plain.is_subset(&bare) && !bare.is_subset(&plain) && !plain.is_subset(&secured));
     }
 
     #[test]
