@@ -129,12 +129,14 @@ fn one_cluster_under_two_addresses_is_refused_by_name() {
 #[test]
 fn a_missing_record_is_written_again_if_the_other_matches() {
     let api = &SHARED.tenant.api;
-    let recorded = || Ok(api.get("/namespaces/kube-system")?["metadata"]["annotations"].take());
-    let before: Value = eventually("the record", recorded);
-    assert_eq!(
-        before["tenancy.x-k8s.io/super-uid"],
-        uid(&SUPER.plane.api.get("/namespaces/kube-system").unwrap())
-    );
-    api.merge("/namespaces/kube-system", &json!({"metadata": {"annotations": null}})).unwrap();
+    let keys = ["tenancy.x-k8s.io/super-uid", "tenancy.x-k8s.io/pair-key"];
+    let recorded = || {
+        let system = api.get("/namespaces/kube-system")?;
+        Ok(keys.map(|key| system["metadata"]["annotations"][key].clone()))
+    };
+    let before = eventually("the record", recorded);
+    assert_eq!(before[0], uid(&SUPER.plane.api.get("/namespaces/kube-system").unwrap()));
+    let removal = json!({"metadata": {"annotations": {keys[0]: null, keys[1]: null}}});
+    api.merge("/namespaces/kube-system", &removal).unwrap();
     settles("the record to return", || same(&recorded()?, &before));
 }

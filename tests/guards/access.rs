@@ -95,7 +95,7 @@ fn no_secret_in_a_namespaces_copy_becomes_a_pair_and_names_go_only_to_an_authori
     assert!(!(rig.sublet().log() + &standby.log()).contains(authorised));
     let (_, report) = rig.command(&["check"]);
     assert!(
-        report.contains("(1 super and 1 pair)") && report.contains("pair default-operators"),
+        report.contains("(1 super and 2 pairs)") && report.contains("pair default-operators"),
         "{report}"
     );
     assert!(!report.contains(&space.copy_name), "{report}");

@@ -47,7 +47,7 @@ fn what_is_withdrawn_does_not_share_the_fate_of_a_refused_update() {
     for object in [&format!("{SLICES}/db"), &kept] {
         space.edit(object, json!({"metadata": ballast()}));
     }
-    let mut closed = json!({"annotations": {"a": "x".repeat(262_000)}});
+    let mut closed = json!({"annotations": {"a": "x".repeat(261_900)}});
     closed["annotations"][format!("{NGINX}/whitelist-source-range")] = json!("10.0.0.0/8");
     space.edit(&secured, json!({"metadata": closed}));
     settles("only the Ingress that is more open than its original to go", || {
@@ -97,7 +97,7 @@ fn labels_selectors_and_budgets_follow_their_originals_while_the_rest_of_an_edit
         space.edit(object, json!({"metadata": ballast()}));
     }
     // The original also has to hold its copy's address.
-    space.edit("services/web", json!({"metadata": {"annotations": {"a": "x".repeat(262_000)}}}));
+    space.edit("services/web", json!({"metadata": {"annotations": {"a": "x".repeat(261_900)}}}));
     rig.change_pair(json!({"hardened": true}));
     settles("the budget to be lowered", || {
         same(&space.copy_now(&budget)?["spec"]["minAvailable"], &2)
@@ -150,13 +150,14 @@ fn ports_go_with_their_originals_while_an_edit_is_refused() {
 
     let subsets =
         json!([subset("192.0.2.1", json!([web])), subset("192.0.2.2", json!([datagrams]))]);
+    // It leaves room for what Sublet adds to the original, and none for a copy's marks.
     for (object, mut edit, ballast) in [
-        ("services/moved", json!({"spec": {"ports": [web]}}), 262_000),
-        ("services/dns", json!({"spec": {"ports": [dns]}}), 262_000),
+        ("services/moved", json!({"spec": {"ports": [web]}}), 261_900),
+        ("services/dns", json!({"spec": {"ports": [dns]}}), 261_900),
         (
             "services/closed",
             json!({"spec": {"ports": [web], "allocateLoadBalancerNodePorts": false}}),
-            262_000,
+            261_900,
         ),
         ("endpoints/moved", json!({"subsets": subsets}), 262_100),
     ] {

@@ -5,7 +5,7 @@ use std::{fs, panic::resume_unwind, sync::Mutex};
 use crate::real_node::*;
 
 const PRIVILEGED_NAME: &str = "umbrella";
-const SCHEDULING_NAME: &str = "hooli";
+const SCHEDULING_NAME: &str = "wonka";
 /// Owners first. Deleting the namespace instead would take hundreds of requests.
 const WORKLOADS: [&str; 9] = [
     "batch:cronjobs",
