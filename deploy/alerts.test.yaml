@@ -288,3 +288,32 @@ tests:
             exp_annotations:
               summary: The tenant stuck has missed a backup.
               description: The log of its pod's container `backup` has the error.
+
+  - name: sleep
+    interval: 1m
+    input_series:
+      - {series: 'sublet_pair_state{pair="resting", state="syncing"}', values: 0x60}
+      - {series: 'sublet_pair_state{pair="resting", state="asleep"}', values: 1x60}
+      - {series: 'sublet_backup_period_seconds{pair="resting"}', values: 600x60}
+      - {series: 'sublet_pair_state{pair="brisk", state="waking"}', values: 0 1x2 0x60}
+      - {series: 'sublet_pair_state{pair="brisk", state="syncing"}', values: 1 0x2 1x60}
+      - {series: 'sublet_pair_state{pair="stuck", state="waking"}', values: 1x60}
+      - {series: 'sublet_door_pairs{instance="a"}', values: 3x30 stale}
+    alert_rule_test:
+      - {alertname: SubletPairNotSyncing, eval_time: 50m}
+      - {alertname: SubletBackupFailing, eval_time: 50m}
+      - {alertname: SubletDoorDown, eval_time: 29m}
+      - alertname: SubletWakeStuck
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {pair: stuck, severity: critical}
+            exp_annotations:
+              summary: The tenant stuck does not wake.
+              description: Its control plane does not become ready, or it still waits for its turn. `sublet status` says which.
+      - alertname: SubletDoorDown
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica of Sublet's door is being scraped.
+              description: Nobody reaches the API server of a tenant that may sleep.

@@ -99,6 +99,12 @@ pub(crate) enum Command {
     Completions { shell: clap_complete::Shell },
     /// Serve cluster DNS to all tenants' pods until SIGTERM.
     Dns(DnsArgs),
+    /// Stand before the API servers of the pairs that may sleep, until SIGTERM.
+    Door(DoorArgs),
+    /// Stop a tenant's control plane now, and wait for that. Its pods run on.
+    Sleep(PairArgs),
+    /// Start a sleeping tenant's control plane, and wait until it is ready.
+    Wake(PairArgs),
     /// Validate the config, and check reachability and permissions.
     Check {
         #[command(flatten)]
@@ -223,6 +229,26 @@ pub(crate) struct DnsArgs {
     /// Super's own cluster domain [default: that of this process's search path, or cluster.local]
     #[arg(long, value_name = "DOMAIN")]
     pub super_domain: Option<Domain>,
+}
+
+#[derive(Args)]
+pub(crate) struct DoorArgs {
+    #[command(flatten)]
+    pub file: ConfigFile,
+    /// Which super to serve, if there are several.
+    #[arg(long = "super", value_name = "NAME")]
+    pub super_name: Option<String>,
+    /// Where to serve /healthz, /readyz and /metrics [default: the config's `listen`]
+    #[arg(long, value_name = "ADDRESS")]
+    pub listen: Option<SocketAddr>,
+}
+
+#[derive(Args)]
+pub(crate) struct PairArgs {
+    /// The pair's name or key.
+    pub pair: String,
+    #[command(flatten)]
+    pub file: ConfigFile,
 }
 
 #[derive(Args)]

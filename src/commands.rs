@@ -15,9 +15,9 @@ use sublet_syncer::{Keep, Mode, PatrolResult};
 use crate::{
     cli::{Cli, Command, Format, OWN_ROUTES, Output, bad_usage},
     config::load,
-    connect, dns,
+    connect, dns, door,
     progress::with_progress,
-    recovery, report, run, threads, uninstalled,
+    recovery, report, run, sleep, threads, uninstalled,
 };
 
 const PODS_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
@@ -42,6 +42,9 @@ pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
         }
         Command::PurgeUninstalled(args) => block_on(uninstalled::purge(&args)),
         Command::Dns(args) => block_on(dns::serve(args)),
+        Command::Door(args) => block_on(door::serve(args)),
+        Command::Sleep(args) => block_on(sleep::sleep(&args)),
+        Command::Wake(args) => block_on(sleep::wake(&args)),
         Command::Check { file, offline, output } => {
             block_on(check(&Config::load(&file.config)?, offline, output))
         }
@@ -102,6 +105,7 @@ async fn explain(
     let Some((kind, name)) = object.split_once('/').filter(|(_, name)| !name.is_empty()) else {
         bad_usage("expected KIND/NAME, such as pod/web")
     };
+    sleep::wake_first(config, pair).await;
     let explained = with_progress(
         "Reading both clusters",
         sublet_fleet::explain(config, pair, [kind, namespace, name]),
@@ -125,7 +129,7 @@ async fn check(config: &Config, offline: bool, output: Output) -> Result<bool> {
         }
         Vec::new()
     } else {
-        with_progress("Checking", sublet_fleet::check(config)).await
+        with_progress("Checking", Box::pin(sublet_fleet::check(config))).await
     };
     let ok = checked.iter().all(|checked| checked.problems.is_empty());
     print(output, &json!({"ok": ok, "checks": checked}), |out| {
@@ -139,5 +143,5 @@ async fn patrol(config: &Config, dry_run: bool, output: Output) -> Result<bool> 
     let (reports, unpaired) = with_progress("Patrolling", sublet_fleet::patrol(config, mode)).await;
     let json = json!({"dryRun": dry_run, "pairs": reports, "unpaired": unpaired});
     print(output, &json, |out| report::patrols(out, &reports, &unpaired))?;
-    Ok(reports.iter().all(|report| report.result == PatrolResult::Ok))
+    Ok(reports.iter().all(|report| report.result == PatrolResult::Ok || report.state == "asleep"))
 }

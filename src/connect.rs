@@ -8,6 +8,7 @@ use sublet_fleet::{Route, configured_pair};
 use crate::{
     cli::{ConnectArgs, bad_usage},
     config::load,
+    sleep::wake_first,
 };
 
 pub(crate) async fn connect(args: ConnectArgs) -> Result<bool> {
@@ -19,6 +20,7 @@ pub(crate) async fn connect(args: ConnectArgs) -> Result<bool> {
             args.pair
         ))
     };
+    wake_first(&config, pair).await;
     let mut route = Route::to(pair, args.server.as_ref());
     route.server_name = args.tls_server_name.or(route.server_name);
     let connection = sublet_fleet::connect(pair, args.account, args.ttl, &route).await?;

@@ -3,20 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::{
-    Router,
-    extract::State,
-    http::{StatusCode, header},
-    response::IntoResponse,
-    routing::get,
-};
 use sublet_config::{Config, Dns, Super};
 use sublet_gateway::dns::Server;
 
 use crate::{
     cli::{DnsArgs, bad_usage},
-    http,
-    routes::OPEN_METRICS,
+    http, routes,
     signals::stop_signal,
 };
 
@@ -31,11 +23,7 @@ pub(crate) async fn serve(args: DnsArgs) -> Result<bool> {
     let server = Arc::new(Server::bind(super_, dns, args.super_domain)?);
     let version = env!("CARGO_PKG_VERSION");
     tracing::info!(version, listen = %listener.address(), dns = %server.address(), "started");
-    let routes = Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready))
-        .route("/metrics", get(metrics))
-        .with_state(server.clone());
+    let routes = routes::of_server(server.clone(), Server::is_ready, Server::metrics);
     tokio::spawn(http::serve(listener, routes));
     tokio::select! {
         failure = server.run() => return Err(failure.into()),
@@ -56,17 +44,4 @@ fn choose<'a>(config: &'a Config, name: Option<&str>) -> Result<(&'a Super, &'a 
         (None, _, Some(name)) => Err(format!("has no super {name:?} with `dns`")),
         (None, _, None) => Err("has no super with `dns`".into()),
     }
-}
-
-async fn ready(State(server): State<Arc<Server>>) -> impl IntoResponse {
-    if server.is_ready() {
-        (StatusCode::OK, "ok\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "super has not been read yet\n")
-    }
-}
-
-async fn metrics(State(server): State<Arc<Server>>) -> impl IntoResponse {
-    let text = server.metrics().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
-    text.map(|text| ([(header::CONTENT_TYPE, OPEN_METRICS)], text))
 }

@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod connect;
 mod dns;
+mod door;
 mod http;
 mod logging;
 mod progress;
@@ -13,6 +14,7 @@ mod report;
 mod routes;
 mod run;
 mod signals;
+mod sleep;
 mod threads;
 mod uninstalled;
 

@@ -3,13 +3,14 @@
 use std::io::{Write, stdin, stdout};
 
 use anyhow::{Context, Result};
-use sublet_fleet::{configured_site, former_site};
+use sublet_fleet::{configured_pair, configured_site, former_site};
 use sublet_patroller::recover;
 use sublet_syncer::{Keep, Target, Task};
 
 use crate::{
     cli::{Scope, bad_usage},
     config::load,
+    sleep::wake_first,
 };
 
 fn target(scope: &Scope) -> Option<Target> {
@@ -35,6 +36,9 @@ pub(crate) async fn purge(scope: &Scope, keep: Keep) -> Result<bool> {
 async fn perform(scope: &Scope, task: &Task) -> Result<bool> {
     let config = load(&scope.file).await?;
     let pair = &scope.pair;
+    if let Some(pair) = configured_pair(&config, pair) {
+        wake_first(&config, pair).await;
+    }
     let mut out = stdout();
     let site = match (configured_site(&config, pair), task) {
         (Some(site), _) => site,

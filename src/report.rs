@@ -6,7 +6,7 @@ use sublet_cluster::Printable;
 use sublet_config::Config;
 use sublet_fleet::{Checked, Status};
 use sublet_patroller::Report;
-use sublet_syncer::{Difference, Explanation, PairStatus, QuotaUse, Unpaired};
+use sublet_syncer::{Difference, Explanation, PairStatus, QuotaUse, SleepStatus, Unpaired};
 use tabwriter::TabWriter;
 
 fn count(number: usize, noun: &str) -> String {
@@ -75,6 +75,13 @@ pub(crate) fn status(out: &mut impl Write, status: &Status) -> Result<()> {
             writeln!(table, "{}", cells.join("\t"))?;
         }
     }
+    if status.pairs.iter().any(|pair| pair.sleep.is_some()) {
+        writeln!(table, "\nPAIR\tLAST WAKE\tSLEEP")?;
+    }
+    for (pair, sleep) in status.pairs.iter().filter_map(|it| Some((it, it.sleep.as_ref()?))) {
+        let cells = [&pair.pair, &last_wake(sleep), &sleep_in_words(&pair.state, sleep)];
+        writeln!(table, "{}", cells.map(|it| Printable(it).to_string()).join("\t"))?;
+    }
     for pair in &status.pairs {
         let lists = [
             ("exposed", &pair.exposed),
@@ -113,6 +120,25 @@ pub(crate) fn status(out: &mut impl Write, status: &Status) -> Result<()> {
         writeln!(out, "Not discovered: {}", Printable(error))?;
     }
     patrols(out, &[], &status.unpaired)
+}
+
+fn last_wake(sleep: &SleepStatus) -> String {
+    match (&sleep.last_wake_cause, sleep.last_wake_seconds) {
+        (Some(cause), Some(seconds)) => format!("{cause}, in {seconds:.1} s"),
+        _ => "-".into(),
+    }
+}
+
+fn sleep_in_words(state: &str, sleep: &SleepStatus) -> String {
+    let cause = sleep.wakes_for.as_deref().unwrap_or_default();
+    let words = match (sleep.sleeps_at, sleep.asleep_since, sleep.wakes_at) {
+        (Some(at), ..) => format!("sleeps at {at:.0}, unless it is used"),
+        (_, _, Some(at)) if state == "waking" => format!("waking since {at:.0} ({cause})"),
+        (_, Some(since), Some(at)) => format!("asleep since {since:.0}, until {at:.0} ({cause})"),
+        (_, Some(since), None) => format!("asleep since {since:.0}"),
+        _ => format!("kept awake ({})", sleep.kept_awake_by.as_deref().unwrap_or_default()),
+    };
+    sleep.detail.iter().fold(words, |words, detail| format!("{words}: {detail}"))
 }
 
 pub(crate) fn explanation(out: &mut impl Write, first: &Explanation) -> Result<()> {

@@ -12,7 +12,7 @@ use sublet_fleet::{Fleet, QUESTIONS_PATH};
 use sublet_syncer::Question;
 use tokio::sync::Semaphore;
 
-pub(crate) const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// The gateway's own limit, with room for escapes.
 const MAX_QUESTION_BYTES: usize = 8 << 20;
@@ -21,28 +21,32 @@ const MAX_QUESTION_BYTES: usize = 8 << 20;
 static ASKING_OTHERS: Semaphore = Semaphore::const_new(4);
 
 pub(crate) fn router(fleet: Arc<Fleet>) -> Router {
+    let own = Router::new().route("/status", get(status)).route(QUESTIONS_PATH, post(questions));
+    of_server(fleet.clone(), Fleet::is_ready, Fleet::metrics).merge(own.with_state(fleet))
+}
+
+/// The routes that every long-running command has.
+pub(crate) fn of_server<S: Send + Sync + 'static>(
+    server: Arc<S>,
+    is_ready: fn(&S) -> bool,
+    metrics: fn(&S) -> Result<String, std::fmt::Error>,
+) -> Router {
+    let ready = move |State(server): State<Arc<S>>| async move {
+        if is_ready(&server) {
+            (StatusCode::OK, "ok\n")
+        } else {
+            (StatusCode::SERVICE_UNAVAILABLE, "a super has not been read yet\n")
+        }
+    };
+    let metrics = move |State(server): State<Arc<S>>| async move {
+        let text = metrics(&server).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+        text.map(|text| ([(header::CONTENT_TYPE, OPEN_METRICS)], text))
+    };
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
-        .route("/status", get(status))
-        .route(QUESTIONS_PATH, post(questions))
-        .with_state(fleet)
-}
-
-async fn ready(State(fleet): State<Arc<Fleet>>) -> impl IntoResponse {
-    if fleet.is_ready() {
-        (StatusCode::OK, "ok\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "a super has not been read yet\n")
-    }
-}
-
-async fn metrics(State(fleet): State<Arc<Fleet>>) -> impl IntoResponse {
-    fleet
-        .metrics()
-        .map(|text| ([(header::CONTENT_TYPE, OPEN_METRICS)], text))
-        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+        .with_state(server)
 }
 
 /// With `?local`, no other replica is asked.

@@ -149,7 +149,7 @@ fn a_pair_pointed_at_an_empty_control_plane_is_held_and_after_a_rebuild_adopt_gi
     let stand_in = space.tenant.get(&space.stand_in("data")).unwrap();
 
     rig.stop();
-    rig.tenant = Plane::tenant(Options::default()).unwrap();
+    rig.tenant = Plane::tenant(Options::default()).unwrap().into();
     rig.to_tenant = sublet_lab::Proxy::before(&rig.tenant).unwrap();
     rig.sandbox
         .write("tenant.kubeconfig", rig.tenant.sublet_kubeconfig(&rig.to_tenant.url()))

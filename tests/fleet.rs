@@ -12,7 +12,7 @@ fn a_tenant_that_is_down_or_hangs_delays_no_other_and_is_picked_up_when_it_retur
     distant.super_ = far.plane.api.clone();
     away.super_ = rig.super_.plane.api.clone();
     for (file, plane) in
-        [("flaky", &flaky.tenant), ("distant", &far_tenant.tenant), ("far", &far.plane)]
+        [("flaky", &*flaky.tenant), ("distant", &far_tenant.tenant), ("far", &far.plane)]
     {
         rig.sandbox.write(file, plane.sublet_kubeconfig(plane.server())).unwrap();
     }
@@ -52,7 +52,7 @@ fn a_tenant_that_is_down_or_hangs_delays_no_other_and_is_picked_up_when_it_retur
 fn each_server_gets_one_http2_connection_for_all_its_watches() {
     space().run(pod("web", json!({})));
     // The Leases have one of their own.
-    for (plane, connections) in [(&SHARED.tenant, 1), (&SUPER.plane, 2)] {
+    for (plane, connections) in [(&*SHARED.tenant, 1), (&SUPER.plane, 2)] {
         settles("one connection", || same(&SHARED.connections_to(plane)?, &connections));
     }
 }

@@ -41,5 +41,6 @@ mod released;
 mod resource_metrics;
 mod scheduling;
 mod services;
+mod sleep;
 mod volumes;
 mod walkthrough;

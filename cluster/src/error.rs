@@ -129,6 +129,12 @@ impl Error {
         matches!(self, Self::Api(status) if status.code == 403)
     }
 
+    #[doc(hidden)]
+    pub fn is_unauthorized(&self) -> bool {
+        matches!(self, Self::Http { code: 401, .. })
+            || matches!(self, Self::Api(status) if status.code == 401)
+    }
+
     /// Whether the server has no such path, which need not mean that an object is absent.
     #[doc(hidden)]
     pub fn is_not_found(&self) -> bool {

@@ -116,6 +116,18 @@ impl Client {
         Ok(about["gitVersion"].as_str().unwrap_or_default().into())
     }
 
+    /// Fails unless the server says that it is ready.
+    #[doc(hidden)]
+    pub async fn ready(&self) -> Result<(), Error> {
+        self.call(&Call::get("/readyz".into())).await.map(drop)
+    }
+
+    /// An object's `scale` subresource.
+    #[doc(hidden)]
+    pub async fn scale_of(&self, resource: &Resource, key: &Key) -> Result<Value, Error> {
+        self.json(&Call::get(resource.object_path(key)? + "/scale")).await
+    }
+
     /// The `user` that the server takes a bearer token for, if any.
     #[doc(hidden)]
     pub async fn user_of(&self, token: &str) -> Result<Option<Value>, Error> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::{
     Config, Credentials, Discovery, Pair, PairKey, Scheduler, Upkeep,
     names::{MAX_KEY, MAX_LABEL, MAX_NAME, NAME_LABEL, is_dns_label},
-    validate::{self, MAX_PAIRS},
+    validate::{self, MAX_PAIRS, sleep},
 };
 
 const KEY_LABEL: &str = "tenancy.x-k8s.io/key";
@@ -62,6 +62,17 @@ impl Config {
         place: &Discovery,
         secret: &KubeconfigSecret<'_>,
     ) -> Result<Pair, String> {
+        self.discover_annotated(place, secret, &BTreeMap::new())
+    }
+
+    /// Internal to Sublet: likewise, with the Secret's annotations.
+    #[doc(hidden)]
+    pub fn discover_annotated(
+        &self,
+        place: &Discovery,
+        secret: &KubeconfigSecret<'_>,
+        annotations: &BTreeMap<String, String>,
+    ) -> Result<Pair, String> {
         let keys = place.secret_key.as_deref().map_or(SECRET_KEYS.to_vec(), |key| vec![key]);
         let kubeconfig = keys.iter().find_map(|key| secret.data.get(*key));
         let kubeconfig =
@@ -73,6 +84,7 @@ impl Config {
             secret.label(PROFILE_LABEL),
             &place.super_name,
             credentials,
+            (secret.namespace, annotations.get(sleep::ANNOTATION).map(String::as_str)),
         )?;
         pair.profile = secret.label(PROFILE_LABEL).map(Into::into);
         pair.upkeep = Upkeep::of(&secret.labels, &secret.data);
@@ -88,6 +100,7 @@ impl Config {
         let mut names = BTreeSet::new();
         let mut keys = BTreeSet::<String>::new();
         let mut tenants = HashMap::new();
+        let mut claimed = BTreeSet::new();
         let mut refused = Vec::new();
         let own = std::mem::take(&mut self.pairs).into_iter().map(|pair| (None, pair));
         for (source, pair) in
@@ -97,6 +110,7 @@ impl Config {
             let longer = format!("{}-", pair.key);
             let starts_another =
                 keys.range(longer.clone()..).next().is_some_and(|next| next.starts_with(&longer));
+            let claims = sleep::claims(&pair);
             let clash = if self.pairs.len() >= MAX_PAIRS {
                 format!("there are already {MAX_PAIRS} pairs")
             } else if names.contains(&pair.name) {
@@ -107,7 +121,10 @@ impl Config {
                 format!("its key, {key}, and another pair's could produce the same namespace name")
             } else if let Some(first) = tenants.get(&pair.credentials.destination()) {
                 format!("its tenant is already the pair {first:?}")
+            } else if let Some(claim) = claims.iter().find(|claim| claimed.contains(*claim)) {
+                format!("another pair has {claim}")
             } else {
+                claimed.extend(claims);
                 names.insert(pair.name.clone());
                 keys.insert(key.into());
                 tenants.insert(pair.credentials.destination(), pair.name.clone());

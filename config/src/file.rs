@@ -40,6 +40,7 @@ pub(crate) struct File {
     pub listen: Option<Text>,
     pub supers: Spanned<BTreeMap<String, Spanned<Option<Super>>>>,
     pub gateway: Option<Gateway>,
+    pub door: Option<Door>,
     pub shards: Option<Text>,
     #[serde(rename = "leaseName")]
     pub lease_name: Option<Text>,
@@ -86,6 +87,37 @@ pub(crate) struct Gateway {
     pub listen: Option<Text>,
     pub address: Text,
     pub tls: Option<Tls>,
+}
+
+#[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Door {
+    pub listen: Option<Text>,
+    pub listen_inside: Option<Text>,
+    pub wakes_at_once: Option<Text>,
+    pub tenants_per_source: Option<Text>,
+    pub trusted: Option<Vec<Text>>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Sleep {
+    pub after: Option<Text>,
+    pub workload: Option<Text>,
+    pub hosts: Option<Vec<Text>>,
+    pub direct: Option<Text>,
+    pub tls: Option<ServerKeys>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ServerKeys {
+    pub secret: Option<Text>,
+    pub certificate: Text,
+    pub key: Text,
 }
 
 #[derive(Deserialize)]
@@ -158,6 +190,7 @@ pub(crate) struct Pair {
     pub imports: Option<Vec<Spanned<Import>>>,
     pub custom_resources: Option<Vec<Spanned<CustomResource>>>,
     pub patches: Option<Vec<Spanned<Patch>>>,
+    pub sleep: Option<Spanned<Sleep>>,
 }
 
 #[derive(Deserialize)]

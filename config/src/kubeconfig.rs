@@ -136,6 +136,16 @@ impl Credentials {
             .map_err(|error| error.to_string())
     }
 
+    /// The same server at another address. Its certificate is checked for the same name.
+    pub(crate) fn at(&self, address: &Address) -> Option<Self> {
+        let mut config = (*self.0).clone();
+        config.tls_server_name.get_or_insert(self.address().host);
+        let mut url = config.cluster_url.into_parts();
+        url.authority = Some(address.to_string().parse().ok()?);
+        config.cluster_url = Uri::from_parts(url).ok()?;
+        Some(Self(Arc::new(config), self.1))
+    }
+
     /// The server's address, spelled one way.
     pub fn server(&self) -> String {
         let url = &self.0.cluster_url;

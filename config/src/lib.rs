@@ -24,6 +24,7 @@ mod quantity;
 mod reserved;
 #[cfg(test)]
 mod schema;
+mod sleep;
 #[cfg(test)]
 mod tests;
 mod upkeep;
@@ -66,7 +67,11 @@ pub use crate::{
     reserved::{Reserved, SERVICE_LINKS, TOKEN_PREFIX},
 };
 #[doc(hidden)]
-pub use crate::{duration::parse_duration, upkeep::Upkeep};
+pub use crate::{
+    duration::parse_duration,
+    sleep::{Door, ServerKeys, Sleep, Workload},
+    upkeep::Upkeep,
+};
 
 /// A whole config file, checked.
 #[derive(Debug, Clone)]
@@ -82,6 +87,8 @@ pub struct Config {
     /// What the names of the Leases start with.
     pub lease_name: String,
     pub status_access: StatusAccess,
+    #[doc(hidden)]
+    pub door: Door,
     origin: Origin,
 }
 
@@ -191,4 +198,6 @@ pub struct Pair {
     pub profile: Option<String>,
     #[doc(hidden)]
     pub upkeep: Upkeep,
+    #[doc(hidden)]
+    pub sleep: Option<Sleep>,
 }

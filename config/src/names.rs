@@ -4,6 +4,7 @@ use sha2::{Digest, Sha256};
 
 /// On a kubeconfig Secret, the name of the pair that it describes.
 pub(crate) const NAME_LABEL: &str = "tenancy.x-k8s.io/pair";
+const MAX_DOMAIN: usize = 253;
 pub(crate) const MAX_LABEL: usize = 63;
 /// So that a shortened namespace name still starts with the whole key and its dash.
 pub(crate) const MAX_KEY: usize = KEPT - 1;
@@ -66,6 +67,11 @@ impl fmt::Display for PairKey {
 pub(crate) fn is_dns_label(text: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     !text.is_empty() && text.bytes().all(allowed) && !text.starts_with('-') && !text.ends_with('-')
+}
+
+pub(crate) fn is_domain(text: &str) -> bool {
+    text.len() <= MAX_DOMAIN
+        && text.split('.').all(|label| is_dns_label(label) && label.len() <= MAX_LABEL)
 }
 
 #[cfg(test)]

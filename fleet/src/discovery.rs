@@ -80,11 +80,12 @@ fn read(
     let namespace = secret.key.namespace();
     let name = secret.key.name();
     let labels = map(&json["metadata"]["labels"]);
-    let (pair, problem) =
-        match config.discover(place, &KubeconfigSecret { namespace, name, labels, data }) {
-            Ok(pair) => (Some(pair), None),
-            Err(problem) => (before.and_then(|before| before.pair), Some(problem)),
-        };
+    let annotations = map(&json["metadata"]["annotations"]);
+    let described = KubeconfigSecret { namespace, name, labels, data };
+    let (pair, problem) = match config.discover_annotated(place, &described, &annotations) {
+        Ok(pair) => (Some(pair), None),
+        Err(problem) => (before.and_then(|before| before.pair), Some(problem)),
+    };
     Reading {
         version: secret.version,
         created: json["metadata"]["creationTimestamp"].to_string(),

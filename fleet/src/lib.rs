@@ -18,9 +18,11 @@ mod reload;
 mod replica;
 mod serving;
 mod sites;
+mod sleep;
 mod status;
 mod status_access;
 mod super_status;
+mod syncing;
 mod tasks;
 
 pub use crate::{
@@ -40,4 +42,5 @@ pub use crate::{
     one_shot::reason_to_hold,
     questions::QUESTIONS_PATH,
     sites::is_described,
+    sleep::{SleepError, put_to_sleep, wake},
 };

@@ -1,11 +1,12 @@
 //! The commands that read the pairs once, beside any running syncer and without a Lease.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use sublet_config::Config;
 use sublet_patroller::{Report, patrol_once, until_open};
-use sublet_syncer::{Explanation, Group, Mode, Pair, SuperCluster, Unpaired};
+use sublet_sleep::Records;
+use sublet_syncer::{Explanation, Group, Mode, Pair, PatrolResult, SuperCluster, Unpaired};
 
 use crate::tasks::Tasks;
 
@@ -53,7 +54,7 @@ impl OneShot {
         one_shot
     }
 
-    async fn during<T>(&self, work: impl Future<Output = T>) -> T {
+    pub(crate) async fn during<T>(&self, work: impl Future<Output = T>) -> T {
         let mut watches = Tasks::default();
         self.super_clusters.iter().for_each(|super_cluster| {
             watches.keep(super_cluster, |super_cluster| async move {
@@ -69,9 +70,17 @@ impl OneShot {
 
 /// One patrol of every pair, and the keys that have none.
 pub async fn patrol(config: &Config, mode: Mode) -> (Vec<Report>, Vec<Unpaired>) {
-    let one_shot = OneShot::new(config, mode, |_| true);
+    let asleep = asleep(config).await;
+    let one_shot = OneShot::new(config, mode, |pair| !asleep.contains(&pair.name));
     let reports = one_shot.during(async {
-        let reports = join_all(one_shot.pairs.iter().map(|pair| patrol_once(pair, mode))).await;
+        let mut reports = join_all(one_shot.pairs.iter().map(|pair| patrol_once(pair, mode))).await;
+        reports.extend(asleep.iter().map(|pair| Report {
+            pair: pair.clone(),
+            state: "asleep",
+            result: PatrolResult::Skipped,
+            reason: Some("asleep".into()),
+            findings: Vec::new(),
+        }));
         let _ = tokio::time::timeout(
             IDLE_SUPER_DEADLINE,
             join_all(one_shot.super_clusters.iter().map(|super_cluster| super_cluster.listed())),
@@ -83,6 +92,26 @@ pub async fn patrol(config: &Config, mode: Mode) -> (Vec<Report>, Vec<Unpaired>)
         reports.await,
         one_shot.super_clusters.iter().flat_map(|super_cluster| super_cluster.unpaired()).collect(),
     )
+}
+
+/// The names of the pairs whose records say so.
+async fn asleep(config: &Config) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for super_ in &config.supers {
+        let may_sleep =
+            |pair: &&sublet_config::Pair| pair.sleep.is_some() && pair.super_name == super_.name;
+        let sleepers: Vec<_> = config.pairs.iter().filter(may_sleep).collect();
+        if sleepers.is_empty() {
+            continue;
+        }
+        let records = Records::new(config, super_).list().await.unwrap_or_default();
+        for pair in sleepers {
+            if records.get(pair.key.as_str()).is_some_and(|record| !record.is_awake()) {
+                names.insert(pair.name.clone());
+            }
+        }
+    }
+    names
 }
 
 /// `None` too if that cannot be told.

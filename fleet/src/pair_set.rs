@@ -7,52 +7,83 @@ use std::{
 };
 
 use futures::future::join_all;
-use sublet_config::Super;
-use sublet_patroller::{patrol_every, report_unpaired};
-use sublet_syncer::{
-    Group, LeaseDeadline, Metrics, MetricsApi, Mode, Pair, SuperCluster, Tenants, WebhookEndpoints,
-};
+use sublet_config::{Config, Super};
+use sublet_patroller::report_unpaired;
+use sublet_sleep::{Records, Sleeper};
+use sublet_syncer::{Group, LeaseDeadline, Metrics, MetricsApi, Mode, Pair, SuperCluster, Tenants};
 use tokio::runtime::Handle;
+use tokio_util::task::TaskTracker;
 
-use crate::{Fleet, tasks::Tasks};
+use crate::{
+    Fleet,
+    sleep::{Leftovers, Rhythm},
+    syncing::Syncing,
+    tasks::Tasks,
+};
 
 /// A pair that should run here, and this replica's right to write for it.
 pub(crate) type Duty<'a> = (&'a sublet_config::Pair, &'a Arc<LeaseDeadline>);
 
 struct Running {
-    config: sublet_config::Pair,
+    config: Arc<sublet_config::Pair>,
     deadline: Arc<LeaseDeadline>,
     pair: Arc<Pair>,
+    /// If it may sleep.
+    rhythm: Option<Arc<Rhythm>>,
     tasks: Tasks,
+}
+
+impl Running {
+    fn has_fallen_asleep(&self) -> bool {
+        self.rhythm.as_ref().is_some_and(|rhythm| rhythm.is_spent())
+    }
 }
 
 pub(crate) struct PairSet {
     pub super_cluster: Arc<SuperCluster>,
-    metrics_api: Arc<MetricsApi>,
+    pub records: Arc<Records>,
+    leftovers: Arc<Leftovers>,
+    syncing: Arc<Syncing>,
     running: HashMap<String, Running>,
     /// Super's own. They start with its first group.
     tasks: Option<Tasks>,
     pub period: Duration,
     metrics: Arc<Metrics>,
     tenants: Arc<Tenants>,
-    webhook_endpoints: Arc<WebhookEndpoints>,
     runtime: Handle,
 }
 
 impl PairSet {
-    pub(crate) fn new(fleet: &Fleet, super_: &Super, period: Duration) -> Self {
+    pub(crate) fn new(fleet: &Fleet, config: &Config, super_: &Super) -> Self {
+        let period = config.patrol_period;
         let super_cluster = SuperCluster::new(super_, &[], Mode::Write);
-        Self {
+        let records = Records::sharing(super_cluster.client(), config, super_);
+        let syncing = Syncing {
+            period,
             metrics_api: MetricsApi::new(&super_cluster, period),
+            webhook_endpoints: fleet.webhook_endpoints.clone(),
+        };
+        Self {
             super_cluster,
+            leftovers: Arc::new(Leftovers::new(records.clone())),
+            records,
+            syncing: Arc::new(syncing),
             running: HashMap::new(),
             tasks: None,
             period,
             metrics: fleet.metrics.clone(),
             tenants: fleet.tenants.clone(),
-            webhook_endpoints: fleet.webhook_endpoints.clone(),
             runtime: fleet.syncs_on.clone().unwrap_or_else(Handle::current),
         }
+    }
+
+    /// Such a pair is made anew by the next [`Self::assign`].
+    pub(crate) fn has_pair_fallen_asleep(&self) -> bool {
+        self.running.values().any(Running::has_fallen_asleep)
+    }
+
+    pub(crate) fn rhythms(&self) -> Vec<Arc<Rhythm>> {
+        self.running.values().filter_map(|running| running.rhythm.clone()).collect()
     }
 
     pub(crate) fn pairs(&self) -> Vec<Arc<Pair>> {
@@ -69,8 +100,8 @@ impl PairSet {
             duties.iter().map(|duty| (duty.0.name.as_str(), duty)).collect();
         let goes_on = |running: &Running| {
             wanted.get(running.pair.name()).is_some_and(|(config, deadline)| {
-                **config == running.config && Arc::ptr_eq(deadline, &running.deadline)
-            })
+                **config == *running.config && Arc::ptr_eq(deadline, &running.deadline)
+            }) && !running.has_fallen_asleep()
         };
         let ended: HashMap<_, _> =
             self.running.extract_if(|_, running| !goes_on(running)).collect();
@@ -81,6 +112,8 @@ impl PairSet {
                 self.running.insert(config.name.clone(), self.start(config, deadline));
             }
         }
+        let here = self.running.values().map(|running| running.config.clone()).collect();
+        self.leftovers.assign(here, known_keys.clone());
         self.super_cluster.regroup(Group {
             pairs: self.running.values().map(|running| Arc::downgrade(&running.pair)).collect(),
             known_keys,
@@ -88,6 +121,7 @@ impl PairSet {
         self.tasks.get_or_insert_with(|| {
             let mut tasks = Tasks::default();
             let period = self.period;
+            tasks.keep(&self.leftovers, |leftovers| async move { leftovers.run().await });
             tasks.keep(&self.super_cluster, |super_cluster| async move {
                 super_cluster.watch_objects().await
             });
@@ -110,26 +144,23 @@ impl PairSet {
     fn start(&self, config: &sublet_config::Pair, deadline: &Arc<LeaseDeadline>) -> Running {
         let pair =
             Pair::new(config, &self.super_cluster, &self.tenants, &self.metrics, deadline.clone());
-        let mut tasks = Tasks::of(&pair, Mode::Write);
-        let period = self.period;
-        tasks.keep(&pair, move |pair| async move { patrol_every(&pair, period).await });
-        tasks.keep(&pair, |pair| async move { pair.mirror_events().await });
+        let config = Arc::new(config.clone());
+        let sleeper = Sleeper::new(&self.records, &config);
+        let rhythm = sleeper.map(|sleeper| Arc::new(Rhythm::new(&pair, &config, sleeper)));
+        let mut tasks = match &rhythm {
+            None => self.syncing.start(&pair, &config, TaskTracker::new()),
+            Some(rhythm) => {
+                let mut tasks = Tasks::default();
+                let parts = (self.syncing.clone(), pair.clone(), config.clone(), tasks.workers());
+                tasks.keep(&(rhythm.clone(), parts), |(rhythm, parts)| async move {
+                    let (syncing, pair, config, workers) = parts;
+                    rhythm.run(|| syncing.start(&pair, &config, workers.clone())).await
+                });
+                tasks
+            }
+        };
         tasks.keep(&pair, |pair| async move { pair.revoke().await });
-        if config.heartbeat {
-            tasks.keep(&pair, |pair| async move { pair.heartbeat().await });
-        }
-        if !config.paused {
-            tasks.keep(&pair, |pair| async move { pair.show_quota().await });
-            tasks.keep(&pair, move |pair| async move { pair.keep_scheduler_lease(period).await });
-            let registering = (self.webhook_endpoints.clone(), pair.clone());
-            tasks.keep(&registering, move |(endpoints, pair)| async move {
-                pair.register(&endpoints, period).await
-            });
-            tasks.keep(&(self.metrics_api.clone(), pair.clone()), |(api, pair)| async move {
-                api.keep_registered(&pair).await
-            });
-        }
-        Running { config: config.clone(), deadline: deadline.clone(), pair, tasks }
+        Running { config, deadline: deadline.clone(), pair, rhythm, tasks }
     }
 
     async fn end(&self, ended: HashMap<String, Running>, restarts: impl Fn(&str) -> bool) {

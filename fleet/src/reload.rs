@@ -33,11 +33,21 @@ fn stamps(files: &[PathBuf]) -> Vec<Option<[i128; 4]>> {
 fn means_the_same(a: &Config, b: &Config) -> bool {
     (a.listen, &a.gateway, a.shards, &a.lease_name, a.patrol_period)
         == (b.listen, &b.gateway, b.shards, &b.lease_name, b.patrol_period)
-        && a.status_access == b.status_access
+        && (a.status_access, &a.door) == (b.status_access, &b.door)
         && (&a.supers, &a.pairs, &a.discovery) == (&b.supers, &b.pairs, &b.discovery)
 }
 
 impl Fleet {
+    /// Internal to Sublet: for a process that syncs nothing. Calls `each` with the config whenever
+    /// it changes, and with whether all its pairs have been discovered.
+    #[doc(hidden)]
+    pub async fn follow_only(&self, each: impl Fn(&Config, bool)) -> Infallible {
+        tokio::select! {
+            never = self.follow_sources() => never,
+            never = self.follow(|config| each(config, self.wanted().is_complete)) => never,
+        }
+    }
+
     pub(crate) async fn follow_sources(&self) -> Infallible {
         let mut file = (*self.wanted().config).clone();
         let secrets_changed = watch::Sender::new(());

@@ -119,7 +119,9 @@ impl Fleet {
             let mut deadlines = leases.deadlines.clone();
             round.surplus.iter().for_each(|shard| deadlines[*shard] = None);
             let now = Assignment { wanted, deadlines };
-            if !assigned.as_ref().is_some_and(|before| now.is(before)) {
+            if !assigned.as_ref().is_some_and(|before| now.is(before))
+                || pair_set.as_ref().is_some_and(PairSet::has_pair_fallen_asleep)
+            {
                 leases.count_pairs(&config, super_);
                 self.assign(current, &now, &mut pair_set).await;
                 assigned = Some(now);
@@ -163,8 +165,8 @@ impl Fleet {
             })
             .collect();
         let known_keys = is_complete.then(|| served().map(|pair| pair.key.to_string()).collect());
-        let pair_set =
-            pair_set.get_or_insert_with(|| PairSet::new(self, super_, config.patrol_period));
+        let pair_set = pair_set.get_or_insert_with(|| PairSet::new(self, config, super_));
+        pair_set.records.follow_config(config);
         pair_set.super_cluster.reserve_taints(&super_.reserved_taints);
         pair_set.assign(&duties, known_keys).await;
     }
@@ -185,6 +187,7 @@ impl Fleet {
             was_ready: status.is_ready(),
             super_cluster: pair_set.map(|pair_set| pair_set.super_cluster.clone()),
             pairs: pair_set.map(PairSet::pairs).unwrap_or_default(),
+            rhythms: pair_set.map(PairSet::rhythms).unwrap_or_default(),
             holders: leases.map(Leases::holders).unwrap_or_default(),
             password: leases.and_then(Leases::password),
             trouble,

@@ -63,9 +63,15 @@ fn elsewhere<'a>(
 }
 
 impl Fleet {
+    fn current_supers(&self) -> HashMap<String, SuperStatus> {
+        let supers = self.supers.lock().clone();
+        supers.values().flat_map(|super_status| &super_status.rhythms).for_each(|it| it.show());
+        supers
+    }
+
     pub fn metrics(&self) -> Result<String, std::fmt::Error> {
         let config = self.wanted().config;
-        let supers = self.supers.lock().clone();
+        let supers = self.current_supers();
         let here: HashSet<_> = supers
             .values()
             .flat_map(|super_status| &super_status.pairs)
@@ -90,7 +96,7 @@ impl Fleet {
     /// With `ask_others`, the pairs of other replicas are as those report them.
     pub async fn status(&self, ask_others: bool) -> Status {
         let wanted = self.wanted();
-        let supers = self.supers.lock().clone();
+        let supers = self.current_supers();
         let mut known: HashMap<_, _> = supers
             .values()
             .flat_map(|super_status| &super_status.pairs)

@@ -33,6 +33,9 @@ impl Fleet {
             for list in [&mut pair.dropped, &mut pair.held, &mut pair.waiting, &mut pair.exposed] {
                 list.clear();
             }
+            if let Some(detail) = pair.sleep.as_mut().and_then(|sleep| sleep.detail.as_mut()) {
+                *detail = HIDDEN.into();
+            }
         }
         if trusting.len() < config.supers.len() {
             status.names_hidden = true;

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use sublet_syncer::{Pair, SuperCluster};
 
-use crate::Replica;
+use crate::{Replica, sleep::Rhythm};
 
 #[derive(Default, Clone)]
 pub(crate) struct SuperStatus {
     pub super_cluster: Option<Arc<SuperCluster>>,
     pub pairs: Vec<Arc<Pair>>,
+    /// Of those that may sleep.
+    pub rhythms: Vec<Arc<Rhythm>>,
     /// By shard.
     pub holders: Vec<Option<Replica>>,
     /// With which the replicas ask each other.

@@ -22,7 +22,12 @@ pub(crate) struct Tasks {
 impl Tasks {
     /// What every command that looks at a pair's objects needs.
     pub(crate) fn of(pair: &Arc<Pair>, mode: Mode) -> Self {
-        let mut tasks = Self::default();
+        Self::sharing(TaskTracker::new(), pair, mode)
+    }
+
+    /// Likewise, with the workers that other tasks wait for when they stop.
+    pub(crate) fn sharing(workers: TaskTracker, pair: &Arc<Pair>, mode: Mode) -> Self {
+        let mut tasks = Self { loops: JoinSet::new(), workers };
         tasks.keep(pair, |pair| async move { pair.watch().await });
         if mode == Mode::Write {
             tasks.keep(&(pair.clone(), tasks.workers.clone()), |(pair, workers)| async move {
@@ -31,6 +36,10 @@ impl Tasks {
             tasks.keep(pair, |pair| async move { confirm_absences(&pair).await });
         }
         tasks
+    }
+
+    pub(crate) fn workers(&self) -> TaskTracker {
+        self.workers.clone()
     }
 
     /// Runs a loop that never ends, and starts it again if it panics (rule 12).

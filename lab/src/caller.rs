@@ -27,6 +27,17 @@ pub struct Caller<'a> {
 impl Caller<'_> {
     /// Returns the status code, and all that the server sends until it closes the connection.
     pub fn send(&self, method: &str, path: &str, headers: &[&str]) -> Result<(u16, String)> {
+        self.send_on(TcpStream::connect(self.address)?, method, path, headers)
+    }
+
+    /// Likewise, on a connection that is open already.
+    pub fn send_on(
+        &self,
+        tcp: TcpStream,
+        method: &str,
+        path: &str,
+        headers: &[&str],
+    ) -> Result<(u16, String)> {
         let tls = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?;
         let tls = tls.dangerous().with_custom_certificate_verifier(Arc::new(AnyServer));
@@ -34,7 +45,6 @@ impl Caller<'_> {
             Some((chain, key)) => tls.with_client_auth_cert(chain, key)?,
             None => tls.with_no_client_auth(),
         };
-        let tcp = TcpStream::connect(self.address)?;
         tcp.set_read_timeout(Some(Duration::from_mins(1)))?;
         let connection =
             ClientConnection::new(Arc::new(tls), self.server_name.to_owned().try_into()?)?;

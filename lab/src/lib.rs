@@ -24,6 +24,7 @@ mod provisioner;
 mod proxy;
 mod real_node;
 mod sandbox;
+mod scaled_plane;
 mod sublet;
 mod testbed;
 mod tunnel;
@@ -48,8 +49,9 @@ pub use crate::{
     proxy::{Exchange, Fault, Hold, Proxy},
     real_node::{Enclosure, RealNode},
     sandbox::{Process, Sandbox, free_port},
+    scaled_plane::ScaledPlane,
     sublet::Sublet,
-    testbed::Testbed,
+    testbed::{SleepingTenant, Testbed},
     tunnel::Tunnel,
     usage::{CPU, SimulatedUsage},
     wait::wait_for,

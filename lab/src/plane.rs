@@ -25,6 +25,7 @@ const SUPER_ROLES: &str = concat!(
     include_str!("../../deploy/rbac/dns.yaml")
 );
 const SCRAPER: &str = include_str!("../../deploy/rbac/scraper.yaml");
+const SLEEP_ROLES: &str = include_str!("../../deploy/rbac/sleep.yaml");
 const TENANT_ROLES: &str = include_str!("../../deploy/rbac/tenant.yaml");
 
 const SERVICE_RANGE: &str = "10.96.0.0/16";
@@ -96,14 +97,11 @@ fn write_certificates(
         "kubernetes.default.svc",
         "kubernetes.default.svc.cluster.local",
     ];
+    let outside = [host(), "127.0.0.1", "localhost", "*.tenants.test", &cluster_ip];
     sandbox.write("ca.crt", authority.pem())?;
     sandbox.write("front-ca.crt", front.pem())?;
     for (name, Identity { certificate, key }) in [
-        (
-            "tls",
-            authority
-                .server(&[[host(), "127.0.0.1", "localhost", &cluster_ip], in_cluster].concat())?,
-        ),
+        ("tls", authority.server(&[&outside[..], &in_cluster].concat())?),
         ("kubelet", authority.client(KUBELET_CLIENT, "system:masters")?),
         ("front", front.client(FRONT_PROXY, "proxies")?),
     ] {
@@ -133,7 +131,10 @@ impl Plane {
         let admin_token = token()?;
         let sublet_token = token()?;
         let users = format!("{admin_token},admin,1,system:masters\n{sublet_token},sublet,2\n");
-        sandbox.write("tokens.csv", format!("{users}{sublet_token}-dns,sublet-dns,3\n"))?;
+        sandbox.write(
+            "tokens.csv",
+            format!("{users}{sublet_token}-dns,sublet-dns,3\n{sublet_token}-door,sublet-door,4\n"),
+        )?;
         write_certificates(&sandbox, &options, &authority, &front_authority)?;
         sandbox.write("signer.key", signer.serialize_pem())?;
         sandbox.write("signer.pub", signer.public_key_pem())?;
@@ -190,6 +191,39 @@ impl Plane {
         kubeconfig(server, &self.ca, &format!("{}-dns", self.sublet_token))
     }
 
+    /// Likewise for `sublet door`.
+    pub fn door_kubeconfig(&self, server: &str) -> String {
+        kubeconfig(server, &self.ca, &format!("{}-door", self.sublet_token))
+    }
+
+    /// The text of an administrator's kubeconfig that leads through a door, at `host:port`.
+    pub fn kubeconfig_through(&self, door: &str, server_name: &str) -> Result<String> {
+        let mut kubeconfig: serde_json::Value =
+            serde_json::from_slice(&fs::read(self.admin_kubeconfig())?)?;
+        let cluster = &mut kubeconfig["clusters"][0]["cluster"];
+        cluster["server"] = json!(format!("https://{door}"));
+        cluster["tls-server-name"] = json!(server_name);
+        Ok(kubeconfig.to_string())
+    }
+
+    /// The API server's certificate and key, as `sleep.tls` takes them.
+    pub fn server_keys(&self) -> serde_json::Value {
+        json!({"certificate": self.sandbox.path("tls.crt"), "key": self.sandbox.path("tls.key")})
+    }
+
+    /// Gives the syncer and the door the documented permissions, for workloads in `tenants`.
+    pub fn allow_sleep(&self) -> Result<()> {
+        for name in ["sublet-system", "tenants"] {
+            wait_for("a namespace", || {
+                let namespace = json!({"metadata": {"name": name}});
+                self.api
+                    .get(&format!("/namespaces/{name}"))
+                    .or_else(|_| self.api.create("/namespaces", &namespace))
+            })?;
+        }
+        self.store_roles(SLEEP_ROLES)
+    }
+
     /// kubectl as an administrator, not yet started.
     pub fn kubectl_command(&self) -> Result<Command> {
         let mut kubectl = Command::new(program("kubectl")?);
@@ -220,7 +254,11 @@ impl Plane {
 
     /// Gives the user `sublet` the documented permissions.
     pub fn grant(&self) -> Result<()> {
-        for object in serde_saphyr::from_multiple::<serde_json::Value>(self.roles)? {
+        self.store_roles(self.roles)
+    }
+
+    fn store_roles(&self, roles: &str) -> Result<()> {
+        for object in serde_saphyr::from_multiple::<serde_json::Value>(roles)? {
             let plural = format!(
                 "{}s",
                 object["kind"].as_str().context("a role with no kind")?.to_lowercase()

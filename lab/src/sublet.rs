@@ -40,6 +40,12 @@ impl Sublet {
         )
     }
 
+    /// Runs `sublet door`, with its routes on a free port.
+    pub fn start_door(binary: &Path, sandbox: &Sandbox, config: &Path) -> Result<Self> {
+        let config = config.to_string_lossy();
+        Self::launch(binary, sandbox, &["door", "--config", &config, "--listen=127.0.0.1:0"])
+    }
+
     /// Where `sublet dns` takes queries.
     pub fn dns_address(&self) -> Result<SocketAddr> {
         let log = self.log();

@@ -4,6 +4,7 @@
 //! nodes are simulated.
 
 use std::{
+    fs,
     net::UdpSocket,
     path::{Path, PathBuf},
     sync::Arc,
@@ -14,8 +15,8 @@ use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 
 use crate::{
-    Enclosure, Options, Plane, Provisioner, RealNode, Sandbox, SimulatedNodes, SimulatedUsage,
-    Sublet, free_port, plane::host,
+    Enclosure, Options, Plane, Provisioner, RealNode, Sandbox, ScaledPlane, SimulatedNodes,
+    SimulatedUsage, Sublet, free_port, plane::host,
 };
 
 /// All tenants have the same, as they do under most managers of control planes. It lies inside
@@ -33,10 +34,17 @@ pub struct Testbed {
     _simulated: Option<(Arc<SimulatedNodes>, Arc<Provisioner>)>,
     _usage: SimulatedUsage,
     /// In the order of their names.
-    pub tenants: Vec<Plane>,
+    pub tenants: Vec<Arc<Plane>>,
     pub super_: Plane,
     /// Holds the config and its kubeconfigs.
     pub sandbox: Sandbox,
+}
+
+pub struct SleepingTenant {
+    pub door: Sublet,
+    pub plane: ScaledPlane,
+    /// Its administrator's, which leads through the door.
+    pub kubeconfig: PathBuf,
 }
 
 impl Testbed {
@@ -104,9 +112,36 @@ impl Testbed {
             dns,
             _simulated: nodes,
             _usage: usage,
-            tenants,
+            tenants: tenants.into_iter().map(Arc::new).collect(),
             super_,
             sandbox,
+        })
+    }
+
+    /// Lets the tenant at `index` sleep, behind a door.
+    pub fn let_sleep(&self, binary: &Path, index: usize, after: &str) -> Result<SleepingTenant> {
+        let tenant = &self.tenants[index];
+        let mut config: Value = serde_saphyr::from_slice(&fs::read(&self.config)?)?;
+        let name = config["pairs"][index]["name"].as_str().unwrap_or_default().to_owned();
+        let server_name = format!("{name}.tenants.test");
+        let address = format!("{}:{}", host(), free_port()?);
+        self.super_.allow_sleep()?;
+        let plane = ScaledPlane::start(&self.super_.api, &name, tenant.clone())?;
+        config["door"] = json!({"listen": address});
+        config["pairs"][index]["sleep"] = json!({
+            "after": after, "workload": format!("tenants/statefulset/{name}"),
+            "hosts": [server_name], "tls": tenant.server_keys(),
+        });
+        let next = self.sandbox.write("next.yaml", serde_saphyr::to_string(&config)?)?;
+        fs::rename(next, &self.config)?;
+        let own = self.super_.door_kubeconfig(self.super_.server());
+        config["supers"]["main"]["kubeconfig"] = json!(self.sandbox.write("door.kubeconfig", own)?);
+        let config = self.sandbox.write("door.yaml", config.to_string())?;
+        let kubeconfig = tenant.kubeconfig_through(&address, &server_name)?;
+        Ok(SleepingTenant {
+            door: Sublet::start_door(binary, &self.sandbox, &config)?,
+            plane,
+            kubeconfig: self.sandbox.write(&format!("{name}-admin.kubeconfig"), kubeconfig)?,
         })
     }
 

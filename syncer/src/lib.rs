@@ -20,6 +20,7 @@
 mod addresses;
 mod caches;
 mod decider;
+mod dormancy;
 mod events;
 #[cfg(test)]
 mod fixture;
@@ -40,6 +41,7 @@ mod revoker;
 mod scheduler_lease;
 mod scraper;
 mod settings;
+mod sleep_status;
 mod state;
 mod super_cluster;
 mod worker;
@@ -59,12 +61,14 @@ pub use sublet_plan::{
     marks::{POD_SECURITY, PUBLIC as PUBLIC_LABEL, is_copy},
     registration::{WebhookEndpoint, webhook_key},
     scheduler_lease::key as scheduler_lease_key,
+    sleep::{Aspect, Blocker, SURVEYED},
     trial,
 };
 
 #[doc(hidden)]
 pub use crate::{
     addresses::WebhookEndpoints,
+    inspector::Footprint,
     permissions::{feature_permissions, optional_permissions},
     questions::{NodeAnswer, NodeView, PodIdentity, PodView, Question},
     scraper::scraper_token,
@@ -91,6 +95,7 @@ pub use crate::{
         Permission, gateway_permissions, pair_permissions, permissions, recovery_permissions,
     },
     recovery::{HeldObject, Keep, Order, Plan, RecoveryError, Site, Task},
+    sleep_status::SleepStatus,
     state::{Mode, State, Unpaired},
     super_cluster::SuperCluster,
 };

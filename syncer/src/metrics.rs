@@ -71,6 +71,11 @@ pub struct Metrics {
     certificate_expiry: Family<Labels<1>, Gauge>,
     backup_period: Family<Labels<1>, Gauge>,
     backup_success: Family<Labels<1>, Gauge>,
+    kept_awake: Family<Labels<2>, Gauge>,
+    /// By pair, the one reason that has a series.
+    kept_awake_by: Mutex<HashMap<String, String>>,
+    wakes: Family<Labels<2>, Counter>,
+    wake_duration: Timings,
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -139,6 +144,15 @@ impl Default for Metrics {
                 r,
                 "backup_last_success_timestamp_seconds",
                 "When the tenant was last backed up",
+            ),
+            kept_awake: new(r, "pair_kept_awake", "1 for what keeps a pair from sleeping"),
+            kept_awake_by: Mutex::default(),
+            wakes: new(r, "wakes", "Wakes, by their cause"),
+            wake_duration: add(
+                r,
+                "wake_duration_seconds",
+                "Time from a wake's cause until the API server was ready",
+                Timings::new_with_constructor(|| Histogram::new(exponential_buckets(1.0, 1.5, 16))),
             ),
             config_valid: new(r, "config_valid", "0 while the config on disk is broken"),
             reloads: new(r, "config_reloads", "Changes to the config's files, by result"),
@@ -249,6 +263,34 @@ impl Metrics {
 
     pub(crate) fn show_backup(&self, pair: &str, made: Option<i64>) {
         self.set_or_zero(&self.backup_success, pair, made);
+    }
+
+    pub(crate) fn show_awake(&self, pair: &str, reason: Option<&str>) {
+        let series = |reason: &str| labels([("pair", pair), ("reason", reason)]);
+        let mut shown = self.kept_awake_by.lock();
+        if let Some(old) = shown.remove(pair) {
+            self.kept_awake.remove(&series(&old));
+        }
+        if let Some(reason) = reason {
+            self.kept_awake.get_or_create(&series(reason)).set(1);
+            shown.insert(pair.into(), reason.into());
+        }
+    }
+
+    /// Internal to Sublet.
+    #[doc(hidden)]
+    pub fn woke(&self, pair: &str, cause: &'static str, took: Duration) {
+        self.of_pair(&self.wakes, &labels([("pair", pair), ("cause", cause)])).inc();
+        self.wake_duration.get_or_create(&[("cause", cause)]).observe(took.as_secs_f64());
+    }
+
+    /// Internal to Sublet. A counter that is first seen at 1 shows no increase.
+    #[doc(hidden)]
+    pub fn expect_wakes(&self, pair: &str, causes: &[&'static str]) {
+        for cause in causes {
+            self.of_pair(&self.wakes, &labels([("pair", pair), ("cause", cause)]));
+            drop(self.wake_duration.get_or_create(&[("cause", cause)]));
+        }
     }
 
     /// No series is made only to be zero.

@@ -19,8 +19,8 @@ pub enum State {
 }
 
 impl State {
-    pub(crate) const NAMES: [&str; 6] =
-        ["starting", "syncing", "unreachable", "held", "standby", "paused"];
+    pub(crate) const NAMES: [&str; 8] =
+        ["starting", "syncing", "unreachable", "held", "standby", "paused", "asleep", "waking"];
 
     pub fn name(&self) -> &'static str {
         match self {

@@ -9,6 +9,7 @@ use std::{
 use sublet_lab::{Caller, Prometheus, Sublet, free_port, promtool};
 
 use super::*;
+use crate::sleep::{NOT_BY_ITSELF, Sleepy};
 
 const RULES: &str = "deploy/charts/sublet/monitoring/alerts.yaml";
 const RULE_TESTS: &str = "deploy/alerts.test.yaml";
@@ -88,7 +89,13 @@ fn stir(rig: &Rig, gateway: &str) {
 
 #[test]
 fn every_query_of_the_dashboard_and_every_selector_of_an_alert_finds_data_in_a_real_prometheus() {
-    let mut rig = Rig::new(Setup { pair: json!({"quota": {"pods": 10}}), ..Setup::patrolling() });
+    let setup = Setup { pair: json!({"quota": {"pods": 10}}), ..Setup::patrolling() };
+    let mut sleepy = Sleepy::new(NOT_BY_ITSELF, setup);
+    let absent = sleepy.absent_pair(&format!("{}-asleep", sleepy.rig.name));
+    let rig = &mut sleepy.rig;
+    rig.config["pairs"].as_array_mut().unwrap().push(absent);
+    let through_proxy = rig.tenant.sublet_kubeconfig(&rig.to_tenant.url());
+    rig.sandbox.write("tenant.kubeconfig", through_proxy).unwrap();
     let gateway = format!("127.0.0.1:{}", free_port().unwrap());
     rig.config["gateway"] = json!({"listen": gateway, "address": gateway});
     let dns =
@@ -97,14 +104,23 @@ fn every_query_of_the_dashboard_and_every_selector_of_an_alert_finds_data_in_a_r
     rig.run();
     let dns =
         Sublet::start_dns(Path::new(env!("CARGO_BIN_EXE_sublet")), &rig.sandbox, &[]).unwrap();
-    let prometheus = Prometheus::start(&[rig.sublet().address(), dns.address()]).unwrap();
-    stir(&rig, &gateway);
-
+    let door = sleepy.door();
+    let rig = &sleepy.rig;
+    let scraped = [rig.sublet().address(), dns.address(), door.address()];
+    let prometheus = Prometheus::start(&scraped).unwrap();
     let finds = |query: &str| {
         let samples = prometheus.query(query)?;
         ensure!(samples.iter().any(|sample| sample["value"][1] != "NaN"), "no data for {query}");
         Ok(samples)
     };
+    eventually("a scrape from before the wake", || finds("sublet_wakes_total"));
+    let space = rig.space();
+    sleepy.put_to_sleep();
+    eventually("the syncer to see it", || rig.is_in_state("asleep"));
+    space.super_.delete(&space.down("configmaps/tenant-kube-root-ca.crt")).unwrap();
+    sleepy.wakes_for("copy");
+    stir(rig, &gateway);
+
     let dashboard: Value =
         serde_json::from_str(&read("deploy/charts/sublet/monitoring/dashboard.json")).unwrap();
     let targets: Vec<_> = elements(&dashboard["panels"])
@@ -116,7 +132,7 @@ fn every_query_of_the_dashboard_and_every_selector_of_an_alert_finds_data_in_a_r
         let query = target["expr"]
             .as_str()
             .unwrap()
-            .replace("$pair", &rig.name)
+            .replace("$pair", &format!("{}.*", rig.name))
             .replace("$__rate_interval", "10m");
         let samples = eventually("a panel", || finds(&query));
         for label in target["legendFormat"].as_str().unwrap_or_default().split("{{").skip(1) {
@@ -129,7 +145,7 @@ fn every_query_of_the_dashboard_and_every_selector_of_an_alert_finds_data_in_a_r
     let choices = dashboard["templating"]["list"][1]["query"].as_str().unwrap();
     let (metric, label) =
         choices.trim_start_matches("label_values(").trim_end_matches(')').split_once(", ").unwrap();
-    assert_eq!(finds(metric).unwrap()[0]["metric"][label], rig.name);
+    assert!(finds(metric).unwrap().iter().any(|sample| sample["metric"][label] == rig.name));
 
     for rule in gather(RULES, ["groups", "rules", "expr"]) {
         // Only the tenant chart gives those, and `real_node::life_cycle` finds them.

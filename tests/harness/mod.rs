@@ -25,7 +25,7 @@ pub(crate) use sublet_lab::{
 pub(crate) use self::{
     claims::{CLAIMS, FINALIZER, claim, mounting, pvc},
     definitions::{DEFINITIONS, definition, ensure_created, public},
-    rig::{Rig, Setup, is_routine, sublet},
+    rig::{BINARY, Rig, Setup, is_routine, sublet, unique},
     space::{Space, condition, pod, uid},
 };
 

@@ -7,7 +7,7 @@ use std::{
     process::{Command, Output, Stdio},
     ptr,
     sync::{
-        LazyLock,
+        Arc, LazyLock,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -20,13 +20,13 @@ use super::{
     eventually, failure, json, name_of, same,
 };
 
-const BINARY: &str = env!("CARGO_BIN_EXE_sublet");
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_sublet");
 
 pub(crate) fn sublet(folder: &Path, args: &[&str]) -> Output {
     Command::new(BINARY).args(args).current_dir(folder).output().unwrap()
 }
 
-fn unique(prefix: &str) -> String {
+pub(crate) fn unique(prefix: &str) -> String {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     format!("{prefix}{}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
@@ -65,7 +65,7 @@ pub(crate) struct Rig {
     pub name: String,
     pub key: PairKey,
     pub config: Value,
-    pub tenant: Plane,
+    pub tenant: Arc<Plane>,
     pub super_: &'static Super,
     pub to_tenant: Proxy,
     pub to_super: Proxy,
@@ -104,7 +104,7 @@ impl Rig {
             key: PairKey::of(&name),
             name,
             config,
-            tenant,
+            tenant: Arc::new(tenant),
             super_,
             to_tenant,
             to_super,

@@ -24,7 +24,8 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         "sublet-syncer",
         &[
             &["item_state", "metrics", "panics", "permissions", "queue", "settings", "state"],
-            &["scraper", "super_cluster"],
+            &["sleep_status"],
+            &["dormancy", "scraper", "super_cluster"],
             &["caches"],
             &["gate"],
             &["writer"],
@@ -38,7 +39,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
 ];
 
 /// Packages that depend on the syncer neither directly nor through another.
-const WITHOUT_SYNCER: &[&str] = &["sublet-dns", "sublet-listener"];
+const WITHOUT_SYNCER: &[&str] = &["sublet-dns", "sublet-door", "sublet-listener"];
 
 #[test]
 fn no_files_of_a_crate_use_each_other_in_a_cycle() {

@@ -48,7 +48,9 @@ impl Admin {
         let cluster = &mut kubeconfig["clusters"][0]["cluster"];
         cluster["server"] =
             json!(format!("https://{}", service["spec"]["clusterIP"].as_str().unwrap()));
-        cluster["tls-server-name"] = json!("127.0.0.1");
+        if cluster["tls-server-name"].is_null() {
+            cluster["tls-server-name"] = json!("127.0.0.1");
+        }
         Self::new(&kubeconfig.to_string())
     }
 

@@ -13,6 +13,7 @@ mod kubectl;
 mod kubernetes_api;
 mod life_cycle;
 mod links;
+mod sleep;
 mod stock;
 
 use std::{

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Source, pair::identity};
+use super::{Source, pair::identity, sleep};
 use crate::{Error, Pair, PairKey, file, file::Spanned};
 
 type Written = Spanned<file::Pair>;
@@ -58,6 +58,25 @@ pub(super) fn tenants(
                     "pairs {first:?} and {name:?} list the same tenant, {server}; expected it once"
                 ),
             ));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn sleepers(
+    source: &Source<'_>,
+    written: &[Written],
+    pairs: &[Pair],
+) -> Result<(), Error> {
+    let mut seen = HashMap::new();
+    for (written, pair) in written.iter().zip(pairs) {
+        let name = &pair.name;
+        for claim in sleep::claims(pair) {
+            if let Some(first) = seen.insert(claim.clone(), name).filter(|first| *first != name) {
+                let problem =
+                    format!("pairs {first:?} and {name:?} share {claim}; expected it once");
+                return Err(source.error(written, problem));
+            }
         }
     }
     Ok(())

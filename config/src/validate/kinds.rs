@@ -1,6 +1,7 @@
 //! A pair's `kinds`, `imports`, `customResources` and `patches`.
 
-use super::{Source, layers::Layers, values::is_domain};
+use super::{Source, layers::Layers};
+use crate::names::is_domain;
 use crate::{
     CustomResource, Direction, Error, Import, Kinds, Patch, built_in::BuiltIn, file, file::Spanned,
 };

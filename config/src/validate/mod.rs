@@ -5,6 +5,7 @@ mod kinds;
 mod layers;
 mod nodes;
 mod pair;
+pub(crate) mod sleep;
 mod supers;
 mod values;
 
@@ -53,6 +54,7 @@ pub(crate) fn config(path: &Path, file: &Arc<File>) -> Result<Config, Error> {
     let pairs = file.pairs.iter().map(|written| pair::one(&source, file, written, &supers));
     let pairs: Vec<_> = pairs.collect::<Result<_, _>>()?;
     distinct::tenants(&source, &file.pairs, &pairs)?;
+    distinct::sleepers(&source, &file.pairs, &pairs)?;
     let discovery = file
         .discovery
         .iter()
@@ -64,6 +66,7 @@ pub(crate) fn config(path: &Path, file: &Arc<File>) -> Result<Config, Error> {
         file.lease_name.as_ref().map_or(Ok(supers::DEFAULT_LEASE_NAME.into()), |text| {
             source.label("leaseName", text, MAX_LEASE_NAME)
         })?;
+    let door = sleep::door(&source, file.door.as_ref())?;
     let origin = Origin {
         path: path.to_owned(),
         file: file.clone(),
@@ -79,6 +82,7 @@ pub(crate) fn config(path: &Path, file: &Arc<File>) -> Result<Config, Error> {
         shards,
         lease_name,
         status_access: file.status_access.unwrap_or_default(),
+        door,
         origin,
     })
 }

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, net::Ipv4Addr, num::NonZeroU32};
 
-use super::{Source, layers::Layers};
+use super::{Source, layers::Layers, sleep, values::PLACEHOLDER};
 use crate::{
     Address, Allow, Config, Credentials, Error, Network, Origin, Pair, PairKey, PeerLocation,
     Policy, Super,
@@ -17,8 +17,6 @@ const MAX_SUPER_SERVICES: usize = 64;
 /// With the cluster's own three, they fit the 2,048 characters of a search path.
 const MAX_SEARCH_DOMAINS: usize = 6;
 const CACHE_LIMIT: usize = 256 << 20;
-/// Stands for the pair's name.
-const PLACEHOLDER: &str = "{pair}";
 
 pub(super) fn identity(
     source: &Source<'_>,
@@ -56,6 +54,7 @@ pub(super) fn check_profiles(
         // Only a discovered pair may ever use it, and a mistake should not wait until then.
         let layers =
             Layers([shared].into_iter().chain(&file.defaults).map(|layer| &layer.value).collect());
+        sleep::Keys::of(source, &layers, "pair")?;
         if let Some(any) = supers.first() {
             let address = Address { host: Ipv4Addr::LOCALHOST.to_string(), port: 443 };
             build(
@@ -108,7 +107,13 @@ pub(super) fn one(
         return Err(source.error(kubeconfig, problem));
     }
     let address = credentials.address();
-    let pair = build(source, &layers, (name, key), &serving.name, credentials, address)?;
+    let sleep = sleep::Keys::of(source, &layers, &name)?;
+    if sleep.lacks_workload() {
+        let problem = format!("{owner} has `sleep.after`; expected `sleep.workload` too");
+        return Err(source.error(entry, problem));
+    }
+    let mut pair = build(source, &layers, (name, key), &serving.name, credentials, address)?;
+    sleep.apply_to(&mut pair).map_err(|why| source.error(entry, format!("{owner}: {why}")))?;
     Ok(Pair { profile: written.profile.as_ref().map(|text| text.value.clone()), ..pair })
 }
 
@@ -135,6 +140,7 @@ pub(crate) fn discovered(
     profile: Option<&str>,
     super_name: &str,
     credentials: Credentials,
+    (namespace, own_sleep): (&str, Option<&str>),
 ) -> Result<Pair, String> {
     let Origin { path, file, .. } = &config.origin;
     let profile = profile.map(|name| {
@@ -152,8 +158,15 @@ pub(crate) fn discovered(
         Some(_) => {}
     }
     let address = credentials.address();
-    build(&Source(path, RefCell::default()), &layers, identity, super_name, credentials, address)
-        .map_err(|error| error.to_string())
+    let source = Source(path, RefCell::default());
+    let name = &identity.0;
+    let inherited = sleep::Keys::of(&source, &layers, name).map_err(|error| error.to_string())?;
+    let own = own_sleep.map(|text| sleep::Keys::in_secret(text, namespace, name)).transpose()?;
+    let mut pair = build(&source, &layers, identity, super_name, credentials, address)
+        .map_err(|error| error.to_string())?;
+    // One that names no workload is served, and never sleeps.
+    own.unwrap_or_default().over(inherited).apply_to(&mut pair)?;
+    Ok(pair)
 }
 
 fn build(
@@ -182,6 +195,7 @@ fn build(
         hardened: layers.pick(|l| &l.hardened).is_some_and(|hardened| hardened.value),
         not_inherited: not_inherited(layers),
         profile: None,
+        sleep: None,
         upkeep: crate::Upkeep::default(),
         kinds: super::kinds::of(source, layers)?,
         scheduler: layers.pick(|l| &l.scheduler).copied().unwrap_or_default(),

@@ -15,19 +15,15 @@ use crate::{
     Address, Credentials, Error,
     file::Spanned,
     file::{Text, read_capped},
-    names::{MAX_LABEL, is_dns_label},
+    names::{is_dns_label, is_domain},
     parse_duration,
 };
 
+/// Stands for the pair's name.
+pub(super) const PLACEHOLDER: &str = "{pair}";
 const MAX_QPS: u32 = 1_000_000;
 const DEFAULT_QPS: NonZeroU32 = NonZeroU32::new(500).unwrap();
-const MAX_DOMAIN: usize = 253;
 const PERIODS: RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_hours(24);
-
-pub(super) fn is_domain(text: &str) -> bool {
-    text.len() <= MAX_DOMAIN
-        && text.split('.').all(|label| is_dns_label(label) && label.len() <= MAX_LABEL)
-}
 
 /// The file that values came from, and the others that have been read for it.
 pub(super) struct Source<'a>(pub &'a Path, pub RefCell<BTreeSet<PathBuf>>);

@@ -48,6 +48,22 @@ dns:
   resources:
     requests: {cpu: 50m, memory: 64Mi}
 
+# Lets tenants sleep. It stands before those that have `sleep.after`, and wakes them.
+door:
+  enabled: false
+  replicas: 2
+  # A tenant's Service can lead only to a door in its own namespace. Left empty: `discovery.namespaces`, or Sublet's own.
+  # One in Sublet's own namespace serves all pairs, those of `config.pairs` too.
+  namespaces: []
+  # What may be scaled there besides StatefulSets, such as tenantcontrolplanes.kamaji.clastix.io.
+  workloads: []
+  # One address for every name in `sleep.hosts`.
+  service:
+    type: ClusterIP
+    annotations: {}
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+
 rbac:
   create: true
   # What only `sublet adopt --volume` needs: to edit this cluster's PersistentVolumes.

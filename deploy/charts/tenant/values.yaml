@@ -5,6 +5,10 @@ profile: ""
 # Stops syncing for this tenant. Its pods run on.
 paused: false
 
+sleep:
+  # Such as 15m. Its control plane then stops when it has been idle so long. Sublet's chart needs `door.enabled`.
+  after: ""
+
 # Sublet's own release. Its image makes this tenant's keys and backups.
 sublet:
   # Left empty: the image of that release's Deployment. `helm template` cannot look, so set it there.

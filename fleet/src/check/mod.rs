@@ -10,13 +10,18 @@ mod pod_security;
 mod report;
 mod scraper;
 mod settings;
+mod sleep;
 mod tenant;
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use futures::{StreamExt, future::join_all, stream};
 use sublet_cluster::{Client, Error, Resource};
 use sublet_config::{Config, Pair, PodSecurity, Super};
+use sublet_sleep::Records;
 use sublet_syncer::{
     Mode, Permission, Side, feature_permissions, optional_permissions, pair_permissions,
     permissions,
@@ -34,55 +39,33 @@ pub async fn check(config: &Config) -> Vec<Checked> {
     let mut checked =
         join_all(config.supers.iter().map(|super_| check_super(&config, super_))).await;
 
+    let usable: HashMap<_, _> = (config.supers.iter().zip(&checked))
+        .filter(|(_, checked)| checked.problems.is_empty())
+        .map(|(super_, _)| (&super_.name, Records::new(&config, super_)))
+        .collect();
     let one_shot = OneShot::new(&config, Mode::DryRun, |_| true);
-    let pairs = config.supers.iter().zip(&checked).flat_map(|(super_, checked)| {
-        config
-            .pairs
-            .iter()
-            .filter(|pair| pair.super_name == super_.name)
-            .map(move |pair| (pair, super_, checked.problems.is_empty()))
-    });
-    let pairs = stream::iter(pairs).map(async |(pair, super_, super_works)| {
-        let client = Client::new(pair.credentials.kube(), pair.qps);
-        let problems = missing(
-            &client,
-            &pair.credentials.server(),
-            pair_permissions(pair, super_, Side::Tenant),
-            "",
-        )
-        .await;
-        (
-            pair,
-            client,
-            if super_works {
-                problems
-            } else {
-                [problems, vec![format!("its super, {}, is not usable", super_.name)]].concat()
-            },
-        )
-    });
+    let pairs = config
+        .supers
+        .iter()
+        .flat_map(|super_| served_by(&config, super_).into_iter().map(move |pair| (pair, super_)));
+    let pairs = stream::iter(pairs)
+        .map(|(pair, super_)| reach(&config, pair, super_, usable.get(&super_.name)));
     let mut reached = Vec::new();
     let mut of_settings = settings_warnings(&config);
     // In turn, so that of two pairs with one tenant it is the later that would be held.
-    for ((config, client, mut problems), pair) in
+    for ((config, tenant, mut checked), pair) in
         pairs.buffered(PAIRS_AT_ONCE).collect::<Vec<_>>().await.into_iter().zip(&one_shot.pairs)
     {
-        if problems.is_empty() {
-            problems.extend(match pair.reason_to_hold().await {
+        if checked.problems.is_empty() && tenant.is_some() {
+            checked.problems.extend(match pair.reason_to_hold().await {
                 Ok(reason) => reason.map(|reason| format!("would be held: {reason}")),
                 Err(error) => Some(format!("cannot check the clusters' identities: {error}")),
             });
         }
-        let mut warnings: Vec<_> = pair
-            .idle_quotas()
-            .map(|name| format!("its quota on {name:?} counts nothing that Sublet copies"))
-            .collect();
-        warnings.extend(of_settings.remove(config.name.as_str()).unwrap_or_default());
-        reached.push((
-            config,
-            client,
-            Checked { subject: format!("pair {}", config.name), problems, warnings },
-        ));
+        let idle = |name| format!("its quota on {name:?} counts nothing that Sublet copies");
+        checked.warnings.extend(pair.idle_quotas().map(idle));
+        checked.warnings.extend(of_settings.remove(config.name.as_str()).unwrap_or_default());
+        reached.push((config, tenant, checked));
     }
     let supers: HashMap<_, _> = join_all(config.supers.iter().map(async |super_| {
         let client = Client::new(super_.credentials.kube(), super_.qps);
@@ -97,7 +80,7 @@ pub async fn check(config: &Config) -> Vec<Checked> {
             return checked;
         };
         checked.warnings.extend(address::of_api_server(&pair.api_address, cluster_ips));
-        if checked.problems.is_empty() {
+        if let Some(tenant) = tenant.filter(|_| checked.problems.is_empty()) {
             let wanted = feature_permissions(pair, super_);
             checked.warnings.extend(missing_optional(&tenant, wanted).await);
             checked.warnings.extend(gateway::probe_from(&tenant, pair, super_).await);
@@ -110,6 +93,31 @@ pub async fn check(config: &Config) -> Vec<Checked> {
     checked.extend(join_all(config.gateway.iter().map(gateway::check)).await);
     checked.extend(probed.buffered(PAIRS_AT_ONCE).collect::<Vec<_>>().await);
     checked
+}
+
+/// With a client of the tenant's, unless that is asleep. There are no `records` of a super that is
+/// not usable.
+async fn reach<'a>(
+    config: &Config,
+    pair: &'a Pair,
+    super_: &Super,
+    records: Option<&Arc<Records>>,
+) -> (&'a Pair, Option<Client>, Checked) {
+    let subject = format!("pair {}", pair.name);
+    let mut checked = Checked { subject, problems: Vec::new(), warnings: Vec::new() };
+    if let Some(records) = records
+        && sleep::probe((config, super_, records), pair, &mut checked).await
+    {
+        checked.warnings.push("it is asleep, so its tenant was not checked".into());
+        return (pair, None, checked);
+    }
+    let tenant = Client::new(pair.credentials.kube(), pair.qps);
+    let needed = pair_permissions(pair, super_, Side::Tenant);
+    checked.problems.extend(missing(&tenant, &pair.credentials.server(), needed, "").await);
+    if records.is_none() {
+        checked.problems.push(format!("its super, {}, is not usable", super_.name));
+    }
+    (pair, Some(tenant), checked)
 }
 
 fn served_by<'a>(config: &'a Config, super_: &Super) -> Vec<&'a Pair> {

@@ -22,9 +22,15 @@ pub struct Route {
 impl Route {
     /// To `server` if that is given, or else to the best address that is known.
     pub fn to(pair: &Pair, server: Option<&Uri>) -> Self {
-        let own = pair.credentials.kube();
+        let through_door = pair.sleep.as_ref().and_then(|sleep| sleep.through_door.as_ref());
+        let own = through_door.unwrap_or(&pair.credentials).kube();
         let url = &own.cluster_url;
-        let checked_name = own.tls_server_name.clone().unwrap_or_else(|| host(url).into());
+        // Sublet's own way leads past the door, so a user needs a name that the door knows.
+        let at_door = pair.sleep.iter().flat_map(|sleep| &sleep.hosts).next();
+        let at_door = at_door.filter(|_| through_door.is_none());
+        let checked_name =
+            at_door.or(own.tls_server_name.as_ref()).map_or(host(url), String::as_str);
+        let checked_name = checked_name.to_owned();
         if let Some(server) = server {
             // A name may pick the tenant behind a shared address, so it is sent as it is.
             let is_nameless =
@@ -39,6 +45,9 @@ impl Route {
                 server_name: pair.upkeep.server_name.clone(),
                 ..Self::default()
             };
+        }
+        if let Some(name) = at_door {
+            return Self { server: format!("https://{name}"), ..Self::default() };
         }
         if let [name, namespace, "svc", ..] = host(url).split('.').collect::<Vec<_>>()[..] {
             let ports = format!("{FORWARDED_PORT}:{}", url.port_u16().unwrap_or(443));
@@ -55,7 +64,8 @@ impl Route {
             Some(format!("{}://{address}", proxy.scheme_str()?))
         });
         let server_name = own.tls_server_name.clone();
-        Self { server: pair.credentials.server(), server_name, port_forward: None, proxy }
+        let server = through_door.unwrap_or(&pair.credentials).server();
+        Self { server, server_name, port_forward: None, proxy }
     }
 }
 

@@ -7,17 +7,20 @@ use std::{
     process::Stdio,
     sync::{Arc, atomic::AtomicBool, atomic::Ordering},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use serde_json::Value;
 use sublet_lab::{
-    Enclosure, Options, Plane, RealNode, Sublet, Testbed, checkout, program, wait_for,
+    Enclosure, Options, Plane, RealNode, SleepingTenant, Sublet, Testbed, checkout, program,
+    wait_for,
 };
 
 const TENANTS: [&str; 2] = ["acme", "globex"];
+const SLEEPER: usize = 1;
+const SLEEP_AFTER: &str = "5s";
 const REPLICAS: usize = 2;
 
 /// Runs Sublet between real control planes, until Ctrl-C.
@@ -81,14 +84,20 @@ fn main() -> Result<()> {
             "The nodes are simulated: they run pods' life cycles in the API only, with made-up usage.\n"
         );
     }
+    let sleeper =
+        show_sleep(&bed, &binary).with_context(|| format!("sublet's log:\n{}", bed.log()))?;
     if !arguments.once {
         if let Some(id) = Enclosure::entrance() {
             println!(
                 "   first: sudo nsenter --target {id} --net    # a shell in the private network"
             );
         }
-        for (name, plane) in TENANTS.iter().zip(&bed.tenants).chain([(&"super", &bed.super_)]) {
-            println!("{name:>8}: export KUBECONFIG={}", plane.admin_kubeconfig().display());
+        for (name, kubeconfig) in [
+            (TENANTS[0], bed.tenants[0].admin_kubeconfig()),
+            (TENANTS[SLEEPER], sleeper.kubeconfig.clone()),
+            ("super", bed.super_.admin_kubeconfig()),
+        ] {
+            println!("{name:>8}: export KUBECONFIG={}", kubeconfig.display());
         }
         println!(" kubectl: {}", program("kubectl")?.display());
         println!(
@@ -102,6 +111,33 @@ fn main() -> Result<()> {
         follow(&mut bed.sublet)?;
     }
     ensure!(bed.sublet.stop()?.success(), "sublet did not stop cleanly:\n{}", bed.log());
+    Ok(())
+}
+
+fn show_sleep(bed: &Testbed, binary: &Path) -> Result<SleepingTenant> {
+    let name = TENANTS[SLEEPER];
+    let tenant = &bed.tenants[SLEEPER];
+    println!("Letting {name} sleep once it has been idle for {SLEEP_AFTER}...");
+    let sleeper = bed.let_sleep(binary, SLEEPER, SLEEP_AFTER)?;
+    wait_for(&format!("{name} to fall asleep"), || {
+        ensure!(tenant.server_pids().is_empty(), "its control plane runs");
+        Ok(())
+    })?;
+    verify_in_super(&bed.super_)?;
+    println!("Its etcd, API server and controllers have stopped, and its pods run on in super.");
+    let asked = Instant::now();
+    let kubeconfig = format!("--kubeconfig={}", sleeper.kubeconfig.display());
+    let pods = tenant.kubectl(&[&kubeconfig, "get", "pods"])?;
+    println!(
+        "`kubectl get pods` woke it, and took {:.1} s:\n{pods}",
+        asked.elapsed().as_secs_f64()
+    );
+    Ok(sleeper)
+}
+
+fn verify_in_super(super_: &Plane) -> Result<()> {
+    let running = super_.api.list("/pods?fieldSelector=status.phase=Running")?.len();
+    ensure!(running >= TENANTS.len() * REPLICAS, "only {running} pods run");
     Ok(())
 }
 

@@ -45,6 +45,7 @@ mod registry;
 pub mod resources;
 pub mod scheduler_lease;
 mod settings;
+pub mod sleep;
 pub mod trial;
 mod view;
 pub mod warning;

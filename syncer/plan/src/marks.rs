@@ -53,6 +53,8 @@ pub(crate) const SENT_GATES: &str = "tenancy.x-k8s.io/sent-gates";
 pub(crate) const OWN_NAME: &str = "tenancy.x-k8s.io/own-name";
 /// On its token Secret.
 pub(crate) const RENEW_AT: &str = "tenancy.x-k8s.io/renew-at";
+/// Likewise: when the first of its tokens really expires.
+pub(crate) const EXPIRES_AT: &str = "tenancy.x-k8s.io/expires-at";
 
 /// On a claim's copy: the node that the tenant's scheduler selected, when that was sent.
 pub(crate) const SELECTED_NODE: &str = "tenancy.x-k8s.io/selected-node";

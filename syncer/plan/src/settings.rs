@@ -19,6 +19,8 @@ pub struct Settings {
     pub allow: Allow,
     pub paused: bool,
     pub api_address: Option<Address>,
+    /// Where its API server really is, if `api_address` leads to the door.
+    pub behind_door: Option<Address>,
     pub gateway: Option<Address>,
     /// Where the gateway runs, and the port that it listens on.
     pub gateway_pods: Option<(String, u16)>,
@@ -90,6 +92,9 @@ impl Settings {
             allow: pair.allow.clone(),
             paused: pair.paused,
             api_address: Some(pair.api_address.clone()),
+            behind_door: (pair.sleep.iter())
+                .map(|sleep| sleep.server.clone())
+                .find(|server| *server != pair.api_address),
             gateway: super_.gateway.clone(),
             gateway_pods: super_.gateway_port.map(|port| (super_.namespace.clone(), port)),
             service_range: pair.service_range,
@@ -120,6 +125,7 @@ impl Settings {
             allow: Allow::default(),
             paused: false,
             api_address: None,
+            behind_door: None,
             gateway: None,
             gateway_pods: None,
             service_range: None,
@@ -192,11 +198,15 @@ impl Settings {
         self.hardened && !self.allow.blocking_budgets
     }
 
-    /// The Service in super whose pods are the tenant's API server, if isolation depends on it.
-    pub fn control_plane_service(&self) -> Option<Key> {
+    /// Where isolation finds the tenant's API server, unless `network.controlPlane` says.
+    pub(crate) fn control_plane_address(&self) -> Option<&Address> {
         self.policy.network.as_ref().filter(|network| network.control_plane.is_empty())?;
-        let (namespace, name) = self.api_address.as_ref()?.service()?;
-        Some(Key::new(namespace, name))
+        self.behind_door.as_ref().or(self.api_address.as_ref())
+    }
+
+    /// Where isolation finds the door, if pods are led there.
+    pub(crate) fn door_address(&self) -> Option<&Address> {
+        self.policy.network.as_ref().and(self.behind_door.as_ref()).and(self.api_address.as_ref())
     }
 
     /// The single Services of super's own that decisions read.
@@ -206,7 +216,9 @@ impl Settings {
             _ => None,
         };
         let named = [&self.api_address, &self.gateway].map(|it| self.service_at(it.as_ref()));
-        let single = [dns, self.control_plane_service()].into_iter().chain(named).flatten();
+        let opened = [self.control_plane_address(), self.door_address()]
+            .map(|address| address?.service().map(|(namespace, name)| Key::new(namespace, name)));
+        let single = [dns].into_iter().chain(opened).chain(named).flatten();
         single.chain(self.super_services.iter().cloned()).collect()
     }
 

@@ -14,6 +14,7 @@ use sublet_plan::{
 use super::mirror::EventMirror;
 use crate::{
     caches::Caches,
+    dormancy::Dormancy,
     gate::Gate,
     item_state::ItemStates,
     queue::Priority,
@@ -31,6 +32,7 @@ pub(crate) struct EventHandler {
     pub writer: Arc<Writer>,
     pub mirror: EventMirror,
     pub cpu: Arc<CpuShare>,
+    pub dormancy: Dormancy,
 }
 
 /// How the items of one change are queued. `None` leaves them to a patrol.
@@ -51,6 +53,10 @@ impl EventHandler {
 
     pub(crate) fn changed(&self, side: Side, resource: &Resource, change: &Change<'_, Summary>) {
         let Some(object) = change.new.or(change.old) else { return };
+        match side {
+            Side::Tenant => self.dormancy.tenant_changed(resource, change),
+            Side::Super => self.dormancy.super_changed(resource, change, &self.caches.settings),
+        }
         let queueing = self.queueing(change);
         let direction = Direction::away_from(side);
         let entries = self.caches.reindex(side, resource, change);
@@ -129,7 +135,8 @@ impl EventHandler {
 
     fn queueing(&self, change: &Change<'_, Summary>) -> Queueing {
         // What the first lists hold is left to the first patrol, which reports it.
-        if (change.listed && !self.gate.has_opened()) || self.states.queue.depth() >= MAX_QUEUED {
+        let is_first_list = change.listed && !self.gate.has_opened();
+        if is_first_list || self.dormancy.is_asleep() || self.states.queue.depth() >= MAX_QUEUED {
             return None;
         }
         Some(if change.listed { Priority::Background } else { Priority::Fresh })
@@ -262,7 +269,9 @@ impl ChangeHandler for EventHandler {
     }
 
     fn event_observed(&self, event: ObservedEvent) {
-        self.mirror.enqueue(event);
+        if !self.dormancy.is_asleep() {
+            self.mirror.enqueue(event);
+        }
     }
 
     fn quota_freed_in(&self, namespace: &str) {

@@ -5,6 +5,7 @@ mod control_plane;
 mod explain;
 mod parts;
 mod patrol;
+mod sleep;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -14,5 +15,6 @@ pub use self::{
     absence::AbsenceResult,
     explain::{Difference, Explanation, ObjectLocation},
     patrol::{Examined, Standing},
+    sleep::Footprint,
     status::{PairStatus, Stuck},
 };

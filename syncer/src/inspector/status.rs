@@ -10,6 +10,7 @@ use sublet_plan::{Item, Kind, Side, guards::usage, quota_use::QuotaUse, resource
 use super::parts::Inspector;
 use crate::{
     item_state::{Trouble, TroubleKind},
+    sleep_status::SleepStatus,
     state::State,
 };
 
@@ -44,6 +45,9 @@ pub struct PairStatus {
     /// Of the tenant's Kubernetes, as it last said.
     pub version: Option<String>,
     pub profile: Option<String>,
+    /// If the pair has `sleep`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sleep: Option<SleepStatus>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -4,5 +4,6 @@ mod gateway;
 mod group;
 mod parts;
 mod patrol;
+mod sleep;
 
 pub use self::{group::Group, parts::Pair};

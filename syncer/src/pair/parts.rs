@@ -11,6 +11,7 @@ use crate::{
     addresses::{Admitter, Registrar, TenantRanges},
     caches::{Caches, LiveReader},
     decider::Decider,
+    dormancy::{Dormancy, Shown},
     events::{EventHandler, EventMirror, Recorder, follow_served_kinds, report_hold},
     gate::{Access, Gate, Identity, LeaseDeadline, Tenants, supervise},
     heartbeat::Heartbeat,
@@ -98,6 +99,7 @@ impl Pair {
                 decider.cpu.clone(),
             ),
             cpu: decider.cpu.clone(),
+            dormancy: Dormancy::default(),
         };
         let worker = Worker {
             live: live.clone(),
@@ -195,6 +197,7 @@ impl Pair {
     pub fn retire(&self) {
         self.gate.retired.cancel();
         self.identity.release_tenant();
+        self.metrics().show_awake(self.name(), None);
         self.metrics().hide_quota(self.name(), self.caches().settings.policy.quota.keys());
     }
 
@@ -228,17 +231,30 @@ impl Pair {
     }
 
     pub fn status(&self) -> PairStatus {
-        self.inspector.status(&self.state())
+        let mut status = self.inspector.status(&self.state());
+        if let Some(Shown { state, sleep }) = self.handler.dormancy.shown.lock().as_deref() {
+            status.sleep = Some(sleep.clone());
+            if let Some(state) = *state {
+                status.state = state.into();
+                status.reason = None;
+            }
+        }
+        status
     }
 
     /// Sets the gauges that are only worth computing when they are read.
     pub fn publish(&self) {
-        let state = self.inspector.state_name(&self.state());
+        let Shown { state: asleep, sleep } =
+            self.handler.dormancy.shown.lock().as_deref().cloned().unwrap_or_default();
+        let state = asleep.unwrap_or_else(|| self.inspector.state_name(&self.state()));
         self.metrics().show(self.name(), state, self.handler.states.queue.depth());
         if !self.gate.retired.is_cancelled() {
+            self.metrics().show_awake(self.name(), sleep.kept_awake_by.as_deref());
             let (refused, _) = self.handler.states.withdrawals.refused(0);
             self.metrics().show_guards(self.name(), refused, &self.worker.writer.quota.amounts());
-            self.metrics().show_backup(self.name(), self.inspector.last_backup());
+            if asleep.is_none() {
+                self.metrics().show_backup(self.name(), self.inspector.last_backup());
+            }
         }
     }
 

@@ -13,6 +13,7 @@ use sublet_plan::{
         API_SERVICES, CLAIMS, CONFIG_MAPS, ENDPOINTS, EVENTS, LEASES, NAMESPACES, POD_METRICS,
         PODS, QUOTAS, SECRETS, SERVICE_CIDRS, SERVICES, VOLUMES, WEBHOOKS,
     },
+    sleep::SURVEYED,
 };
 
 use crate::settings::settings_of;
@@ -155,6 +156,9 @@ pub fn feature_permissions(
         let ranges = of(&SERVICE_CIDRS, &["list", "create", "delete"]);
         wanted
             .push((ranges, "its Services' cluster IPs are true only within its own service range"));
+    }
+    if pair.sleep.is_some() {
+        wanted.extend(SURVEYED.iter().map(|resource| (of(resource, &["list"]), "it never sleeps")));
     }
     if settings.resolver.is_some() && settings.syncs_services() {
         wanted.push((of(&SERVICES, &["create"]), "it has no Service kube-dns"));

@@ -116,6 +116,12 @@ impl SuperCluster {
         true
     }
 
+    /// Internal to Sublet: for other requests, on the same connections and within the same rate.
+    #[doc(hidden)]
+    pub fn client(&self) -> Arc<Client> {
+        self.client.clone()
+    }
+
     /// Has every pair look at its gate again.
     pub fn wake(&self) {
         self.health.send_replace(());

@@ -70,7 +70,7 @@ impl Subscribers {
 }
 
 pub(crate) struct SharedWatch {
-    pub(super) watched: Watched,
+    pub watched: Watched,
     pub cache: Cache<Summary>,
     subscribers: watch::Sender<Arc<Subscribers>>,
     /// What the cache has in full, for as long as its watch is live.

@@ -31,7 +31,7 @@ groups:
           summary: The pair {{ $labels.pair }} is held.
           description: Its two clusters do not belong together. Mend the kubeconfig, or use `sublet adopt` or `sublet purge`.
       - alert: SubletPairNotSyncing
-        expr: max by (pair) (sublet_pair_state{state=~"syncing|paused|held"}) == 0
+        expr: max by (pair) (sublet_pair_state{state=~"syncing|paused|held|asleep|waking"}) == 0
         for: 10m
         labels: {severity: critical}
         annotations:
@@ -109,6 +109,7 @@ groups:
           max by (pair) (sublet_backup_period_seconds > 0)
             unless max by (pair) (sublet_backup_last_success_timestamp_seconds)
               + max by (pair) (sublet_backup_period_seconds) + 300 > time()
+            unless max by (pair) (sublet_pair_state{state="asleep"}) == 1
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -123,6 +124,22 @@ groups:
         annotations:
           summary: Most calls of the pair {{ $labels.pair }} to the {{ $labels.api }} API fail.
           description: Logs and exec need super's kubelets, and resource metrics its metrics server.
+  - name: sublet-sleep
+    rules:
+      - alert: SubletWakeStuck
+        expr: max by (pair) (sublet_pair_state{state="waking"}) == 1
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: The tenant {{ $labels.pair }} does not wake.
+          description: Its control plane does not become ready, or it still waits for its turn. `sublet status` says which.
+      - alert: SubletDoorDown
+        expr: absent(sublet_door_pairs) and on () count(last_over_time(sublet_door_pairs[1d]) > 0)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of Sublet's door is being scraped.
+          description: Nobody reaches the API server of a tenant that may sleep.
   - name: sublet-dns
     rules:
       # DNS is optional, so it is missed only if it was there.

@@ -24,6 +24,10 @@
 {{- $_ := set $config "gateway" $gateway -}}
 {{- end -}}
 
+{{- if (.Values.door).enabled -}}
+{{- $_ := set $config "door" (dict "listen" (printf "%s:6443" $any) "listenInside" (printf "%s:6444" $any)) -}}
+{{- end -}}
+
 {{- $config = mustMergeOverwrite $config (deepCopy .Values.config) -}}
 
 {{- if .Values.discovery.enabled -}}

@@ -4,9 +4,9 @@
 {{- $name | replace "." "-" | trunc 55 | trimSuffix "-" -}}
 {{- end -}}
 
-{{/* These take the root context and a component: `syncer` or `dns`. */}}
+{{/* These take the root context and a component: `syncer`, `dns` or `door`. */}}
 {{- define "sublet.nameOf" -}}
-{{- include "sublet.name" (index . 0) }}{{ if eq (index . 1) "dns" }}-dns{{ end -}}
+{{- include "sublet.name" (index . 0) }}{{ if ne (index . 1) "syncer" }}-{{ index . 1 }}{{ end -}}
 {{- end -}}
 
 {{- define "sublet.selector" -}}
@@ -29,7 +29,7 @@ namespace: {{ (index . 0).Release.Namespace | quote }}
 labels: {{- include "sublet.labels" . | nindent 2 }}
 {{- end -}}
 
-{{/* What both components' pods have, after their labels. */}}
+{{/* What all components' pods have, after their labels. */}}
 {{- define "sublet.podSpec" -}}
 {{- $root := index . 0 -}}
 serviceAccountName: {{ include "sublet.nameOf" . }}
@@ -54,7 +54,7 @@ topologySpreadConstraints:
 {{- end }}
 {{- end -}}
 
-{{/* What both components' containers have. */}}
+{{/* What all components' containers have. */}}
 {{- define "sublet.container" -}}
 image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
@@ -91,4 +91,15 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "sublet.selector" . | nindent 6 }}
+{{- end -}}
+
+{{- define "sublet.routesIngress" -}}
+# The routes, for every namespace that is no tenant's.
+- ports: [{port: 8080}]
+  from:
+    - namespaceSelector:
+        matchExpressions: [{key: tenancy.x-k8s.io/cluster, operator: DoesNotExist}]
+    {{- range (.Values.networkPolicy).routesFrom }}
+    - {{ toJson . }}
+    {{- end }}
 {{- end -}}

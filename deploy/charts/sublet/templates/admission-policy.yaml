@@ -31,6 +31,12 @@ spec:
       expression: request.userInfo.username == {{ printf "system:serviceaccount:%s:%s" .Release.Namespace $account | quote }}
     - name: is-no-question
       expression: request.resource.group != "authorization.k8s.io"
+    {{- with (include "sublet.doorNamespaces" . | fromJson).served }}
+    - name: is-no-sleep-or-wake
+      expression: >-
+        !(has(request.subResource) && request.subResource == "scale" && has(request.namespace) &&
+        request.namespace in {{ toJson . }})
+    {{- end }}
   variables:
     - name: resource
       expression: 'request.resource.group == "" ? request.resource.resource : ""'

@@ -14,6 +14,10 @@ spec:
     matchLabels:
       app.kubernetes.io/name: sublet
       app.kubernetes.io/instance: {{ .Release.Name | quote }}
+  {{- with (include "sublet.doorNamespaces" . | fromJson).doors }}
+  namespaceSelector:
+    matchNames: {{ append . $.Release.Namespace | uniq | toJson }}
+  {{- end }}
   endpoints:
     - port: http
 {{- end }}

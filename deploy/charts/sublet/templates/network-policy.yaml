@@ -1,5 +1,4 @@
-{{- $settings := dig "networkPolicy" dict .Values.AsMap }}
-{{- if dig "enabled" true $settings }}
+{{- if dig "networkPolicy" "enabled" true .Values.AsMap }}
 {{- range $component := ternary (list "syncer" "dns") (list "syncer") .Values.dns.enabled }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -10,14 +9,7 @@ spec:
     matchLabels: {{- include "sublet.selector" (list $ $component) | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    # The routes, for every namespace that is no tenant's.
-    - ports: [{port: 8080}]
-      from:
-        - namespaceSelector:
-            matchExpressions: [{key: tenancy.x-k8s.io/cluster, operator: DoesNotExist}]
-        {{- range $settings.routesFrom }}
-        - {{ toJson . }}
-        {{- end }}
+    {{- include "sublet.routesIngress" $ | nindent 4 }}
     {{- if eq $component "dns" }}
     - ports: [{port: 1053, protocol: UDP}, {port: 1053}]
     {{- else if $.Values.gateway.enabled }}

@@ -63,6 +63,11 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [servicecidrs]
     verbs: [list, create, delete]
+  # Without these four rules, it never sleeps.
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
   # Only `sublet adopt` needs this rule.
   - apiGroups: [""]
     resources: [namespaces, configmaps, secrets, persistentvolumeclaims]

@@ -131,3 +131,10 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: kube-apiserver-kubelet-client}
 {{- end -}}
+
+{{/* The names among `service.hosts`, as a list under `names`. */}}
+{{- define "tenant.hostNames" -}}
+{{- $names := list -}}
+{{- range .Values.service.hosts }}{{ if not (regexMatch "^[0-9.]+$|:" .) }}{{ $names = append $names . }}{{ end }}{{ end -}}
+{{- toJson (dict "names" $names) -}}
+{{- end -}}

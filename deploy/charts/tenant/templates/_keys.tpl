@@ -73,6 +73,9 @@ template:
           {{- if ne $values.service.type "ClusterIP" }}
           - --exposed
           {{- end }}
+          {{- if ($values.sleep).after }}
+          - --behind-door
+          {{- end }}
           {{- if eq $task "protect" }}
           - --protect-only
           {{- end }}

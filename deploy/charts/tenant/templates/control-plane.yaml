@@ -12,7 +12,9 @@ kind: StatefulSet
 metadata: {{- include "tenant.metadata" (list . "") | nindent 2 }}
 spec:
   serviceName: {{ $name | quote }}
-  replicas: 1
+  {{- with include "tenant.replicas" . }}
+  replicas: {{ . }}
+  {{- end }}
   # So that an upgrade replaces a pod that a bad flag keeps from starting.
   podManagementPolicy: Parallel
   selector:

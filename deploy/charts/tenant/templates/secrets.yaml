@@ -26,6 +26,9 @@ metadata:
   {{- if ne $suffix "-keys" }}
   annotations:
     argocd.argoproj.io/sync-options: Replace=false
+    {{- if and (eq $suffix "-sublet") ($.Values.sleep).after }}
+    tenancy.x-k8s.io/sleep: {{ include "tenant.sleep" $ | quote }}
+    {{- end }}
   {{- end }}
 {{- if $isHelms }}
 data: {{ (lookup "v1" "Secret" $.Release.Namespace (print $name $suffix)).data | default dict | toJson }}

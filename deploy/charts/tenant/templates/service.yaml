@@ -1,4 +1,7 @@
 {{- $name := include "tenant.name" . }}
+{{- $sleeps := (.Values.sleep).after }}
+{{- /* On its second port the door also knows the tenants that have no outside address. */}}
+{{- $target := ternary 6444 6443 (and (not (empty $sleeps)) (eq .Values.service.type "ClusterIP")) }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -8,25 +11,41 @@ metadata:
   {{- end }}
 spec:
   type: {{ .Values.service.type }}
+  {{- if $sleeps }}
+  selector: {app.kubernetes.io/name: sublet, app.kubernetes.io/component: door}
+  {{- else }}
   selector: {{- include "tenant.selector" . | nindent 4 }}
+  {{- end }}
   # Until it is ready, an API server answers 403 to users that it would allow, and no client retries that.
   publishNotReadyAddresses: false
   ports:
     - name: https
       port: 443
-      targetPort: 6443
+      targetPort: {{ $target }}
       {{- with .Values.service.nodePort }}
       nodePort: {{ . }}
       {{- end }}
   {{- with .Values.service.clusterIP }}
-    - {name: advertised, port: 6443}
+    - {name: advertised, port: 6443, targetPort: {{ $target }}}
   clusterIP: {{ quote . }}
   {{- end }}
 
+{{- if $sleeps }}
+{{- include "tenant.checkDoor" . }}
+---
+# For the door, and for Sublet, whose requests must not count as use.
+apiVersion: v1
+kind: Service
+metadata: {{- include "tenant.metadata" (list . "-direct") | nindent 2 }}
+spec:
+  selector: {{- include "tenant.selector" . | nindent 4 }}
+  ports:
+    - {name: https, port: 443, targetPort: 6443}
+{{- end }}
+
 {{- $ingress := (.Values.passthrough).ingress | default dict }}
 {{- $parents := (.Values.passthrough).parentRefs }}
-{{- $hosts := list }}
-{{- range .Values.service.hosts }}{{ if not (regexMatch "^[0-9.]+$|:" .) }}{{ $hosts = append $hosts . }}{{ end }}{{ end }}
+{{- $hosts := (include "tenant.hostNames" . | fromJson).names }}
 {{- if and (or $ingress.className $parents) (not $hosts) }}
 {{- fail "passthrough tells tenants apart by name; expected one in service.hosts" }}
 {{- end }}

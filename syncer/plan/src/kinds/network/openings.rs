@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use sublet_cluster::Key;
-use sublet_config::{IpNet, Peer, PeerLocation};
+use sublet_config::{Address, IpNet, Peer, PeerLocation};
 
 use super::way::Way;
 use crate::{
@@ -80,13 +80,12 @@ fn selects_kube_dns(peer: &Value) -> bool {
         && selectors::matches(&peer["podSelector"], &json!({"k8s-app": "kube-dns"}))
 }
 
-/// Where the address that pods are told leads: to itself, or to the pods behind that Service.
-fn api_server(context: &SyncContext<'_>) -> Option<Peer> {
-    let address = context.settings.api_address.as_ref()?;
-    let Some(key) = context.settings.control_plane_service() else {
+/// Where an address leads: to itself, or to the pods behind that Service.
+fn peer_at(context: &SyncContext<'_>, address: &Address) -> Option<Peer> {
+    let Some((namespace, name)) = address.service() else {
         return Some(Peer { place: host(address.ip()?), ports: vec![address.port] });
     };
-    pods_behind(context, &key, Some(address.port))
+    pods_behind(context, &Key::new(namespace, name), Some(address.port))
 }
 
 /// The pods that one of super's Services selects, at the target of one of its ports or of all.
@@ -124,8 +123,11 @@ pub(super) fn all(way: Way, context: &SyncContext<'_>) -> Vec<Opening> {
     if way == Way::Out && settings.hardened {
         openings.extend(gateway(settings));
     }
-    let api = if network.control_plane.is_empty() { api_server(context) } else { None };
-    for peer in network.control_plane.iter().cloned().chain(api) {
+    // The door calls no pod.
+    let door = settings.door_address().filter(|_| way == Way::Out);
+    let found = settings.control_plane_address().into_iter().chain(door);
+    let found = found.filter_map(|address| peer_at(context, address));
+    for peer in network.control_plane.iter().cloned().chain(found) {
         // It calls webhooks on any port.
         let (ports, known_as) =
             if way == Way::In { (Vec::new(), None) } else { (peer.ports, Some(api::PORT)) };

@@ -8,7 +8,7 @@ mod differences;
 mod dns;
 mod downward_api;
 mod ephemeral;
-pub(super) mod fields;
+pub(crate) mod fields;
 mod forced;
 mod gates;
 mod links;

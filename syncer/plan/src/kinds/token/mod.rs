@@ -10,7 +10,10 @@ mod tests;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
+};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sublet_cluster::{Key, Verb, Write};
@@ -23,7 +26,7 @@ use crate::{
     Precondition, Settings, Side, Step, SyncContext, TokenOrder,
     json::{at, items, text, visit},
     lifecycle::{self, Stage},
-    marks::{self, RENEW_AT},
+    marks::{self, EXPIRES_AT, RENEW_AT},
     merge,
     resources::{PODS, SECRETS, SERVICE_ACCOUNTS},
 };
@@ -147,7 +150,19 @@ pub fn fill(order: &TokenOrder, replies: &[Value], now: Timestamp) -> Result<Wri
     }
     let renew_in = SignedDuration::from_secs((shortest / 2).clamp(RENEW_WITHIN.0, RENEW_WITHIN.1));
     marks::annotate(secret, RENEW_AT, format!("{:.0}", now.checked_add(renew_in).unwrap_or(now)));
+    let ends = replies.iter().map(|reply| expiry(text(&reply["status"]["token"])));
+    if let Some(first) = ends.min() {
+        // A token that does not say must not inherit what its predecessor said.
+        marks::annotate(secret, EXPIRES_AT, first.unwrap_or(now).to_string());
+    }
     Ok(write)
+}
+
+/// The reply tells only what was asked for.
+fn expiry(token: &str) -> Option<Timestamp> {
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
+    let claims: Value = serde_json::from_slice(&claims).ok()?;
+    Timestamp::from_second(claims["exp"].as_i64()?).ok()
 }
 
 fn pod_of(item: &Key) -> Item {

@@ -50,6 +50,13 @@ fn tokens_are_renewed_at_half_of_the_shortest_life_asked_or_granted() {
 }
 
 #[test]
+fn a_tokens_real_end_is_read_from_the_token() {
+    let token = format!("a.{}.c", BASE64_URL_SAFE_NO_PAD.encode(r#"{"exp": 1924992000}"#));
+    assert_eq!(expiry(&token), "2031-01-01T00:00:00Z".parse().ok());
+    assert_eq!(secret(600)["metadata"]["annotations"][EXPIRES_AT], NOW);
+}
+
+#[test]
 fn tokens_follow_a_pods_copy_and_the_pod_says_so_if_they_are_late() {
     let pod = with(pod(), json!({"spec": {"containers": []}, "status": {"phase": "Pending"}}));
     let owner = Item::new("Pod", "shop", "web");

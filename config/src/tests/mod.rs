@@ -1,3 +1,5 @@
+mod sleep;
+
 use std::{fmt::Write, fs, time::Duration};
 
 use crate::{Config, KubeconfigSecret, PodSecurity};

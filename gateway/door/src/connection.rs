@@ -1,0 +1,161 @@
+//! One connection, from its first byte to its last.
+
+use std::{net::IpAddr, pin::pin, sync::Arc, time::Duration};
+
+use socket2::{SockRef, TcpKeepalive};
+use sublet_cluster::Printable;
+use sublet_listener::Ticket;
+use tokio::{
+    io::{AsyncWriteExt, copy_bidirectional},
+    net::TcpStream,
+    time::{Instant, sleep, timeout, timeout_at},
+};
+
+use crate::{
+    door::Door,
+    hello::{self, Hello},
+    metrics::Outcome,
+    redirect,
+    routes::{Caller, Route},
+    strangers::source_of,
+    tenant::Tenant,
+};
+
+/// Clients give up on a handshake after 10 s.
+const HOLD_UNOPENED: Duration = Duration::from_secs(7);
+/// With no keys there is nothing else to do, and some clients are patient.
+const HOLD_WITHOUT_KEYS: Duration = Duration::from_mins(2);
+const LOOK_FOR_POD_EVERY: Duration = Duration::from_millis(50);
+const KEEP_ALIVE_AFTER: Duration = Duration::from_secs(30);
+const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(10);
+/// The stage of a connection whose hello has arrived.
+const GREETED: u8 = 1;
+
+pub(crate) struct Connection {
+    pub door: Arc<Door>,
+    pub caller: TcpStream,
+    pub ticket: Ticket,
+    pub is_inside: bool,
+}
+
+struct Routed {
+    hello: Hello,
+    tenant: Arc<Tenant>,
+    is_stranger: bool,
+}
+
+impl Connection {
+    pub(crate) async fn serve(self) {
+        let door = self.door.clone();
+        if let Err(outcome) = self.try_to_serve().await {
+            door.metrics.count(outcome);
+        }
+    }
+
+    async fn try_to_serve(self) -> Result<(), Outcome> {
+        let Self { door, mut caller, ticket, is_inside } = self;
+        let opening_at = Instant::now() + HOLD_UNOPENED;
+        let source = ticket.source();
+        let routing = async {
+            let hello = hello::read(&mut caller).await.ok_or(Outcome::Invalid)?;
+            ticket.reach(GREETED);
+            route(&door, hello, (source, is_inside), opening_at).await
+        };
+        let Routed { hello, tenant, is_stranger } =
+            ticket.guard(routing).await.unwrap_or(Err(Outcome::Invalid))?;
+
+        let key = &tenant.config.key;
+        let over_limit = |limit| {
+            if door.may_log.check().is_ok() {
+                tracing::warn!(pair = tenant.config.name, %source, limit, "refused a caller");
+            }
+            Outcome::OverLimit
+        };
+        let own_slot = is_stranger.then(|| door.strangers_connections.take(source_of(source)));
+        let _own_slot =
+            own_slot.map(|it| it.ok_or_else(|| over_limit("connections"))).transpose()?;
+        let slot = door.connections.take((key.clone(), is_stranger));
+        let _slot = slot.ok_or_else(|| over_limit("connections"))?;
+        ticket.release();
+
+        let limit = door.served().settings.tenants_per_source.get() as usize;
+        let claim = is_stranger.then(|| door.strangers.lock().claim(source, key, limit));
+        if claim.as_ref().is_some_and(Option::is_none) {
+            // It may use a tenant that others keep awake.
+            let server = if tenant.is_awake() { tenant.dial().await } else { None };
+            let server = server.ok_or_else(|| over_limit("door.tenantsPerSource"))?;
+            return pass(&door, &tenant, caller, &hello, server).await;
+        }
+        let _visit = tenant.visit(claim.flatten());
+        let mut connecting = pin!(tenant.connect());
+        let soon = door.stopping.run_until_cancelled(timeout_at(opening_at, &mut connecting));
+        if let Some(Ok(server)) = soon.await {
+            return pass(&door, &tenant, caller, &hello, server).await;
+        }
+        let Some(tls) = Box::pin(tenant.tls()).await else {
+            let server = timeout(HOLD_WITHOUT_KEYS, connecting).await;
+            return pass(&door, &tenant, caller, &hello, server.map_err(|_| Outcome::Unanswered)?)
+                .await;
+        };
+        let is_over = async { drop(door.stopping.run_until_cancelled(connecting).await) };
+        Box::pin(redirect::hold(caller, hello.bytes, tls, is_over))
+            .await
+            .ok_or(Outcome::Unanswered)?;
+        door.metrics.count(Outcome::Redirected);
+        Ok(())
+    }
+}
+
+async fn route(
+    door: &Door,
+    hello: Hello,
+    (source, is_inside): (IpAddr, bool),
+    deadline: Instant,
+) -> Result<Routed, Outcome> {
+    let server_name = hello.server_name.as_deref();
+    loop {
+        let served = door.served();
+        let pod_of = door.pods.pair_at(source);
+        let caller = Caller { pod_of: pod_of.as_ref(), server_name, is_inside };
+        let found = match served.routes.choose(caller) {
+            Route::To(key) => served.tenants.get(key),
+            Route::PerhapsPod if Instant::now() < deadline => {
+                sleep(LOOK_FOR_POD_EVERY).await;
+                continue;
+            }
+            Route::PerhapsPod | Route::Refused => None,
+        };
+        let Some(tenant) = found.cloned() else {
+            if door.may_log.check().is_ok() {
+                let server_name = Printable(server_name.unwrap_or_default());
+                tracing::info!(%source, %server_name, "a caller has no tenant here");
+            }
+            return Err(Outcome::Unrouted);
+        };
+        let is_trusted = served.settings.trusted.iter().any(|range| range.contains(&source));
+        return Ok(Routed { hello, tenant, is_stranger: pod_of.is_none() && !is_trusted });
+    }
+}
+
+async fn pass(
+    door: &Door,
+    tenant: &Tenant,
+    mut caller: TcpStream,
+    hello: &Hello,
+    mut server: TcpStream,
+) -> Result<(), Outcome> {
+    // A caller that vanishes would otherwise keep its tenant awake for ever.
+    let keep_alive =
+        TcpKeepalive::new().with_time(KEEP_ALIVE_AFTER).with_interval(KEEP_ALIVE_EVERY);
+    for stream in [&caller, &server] {
+        let _ = stream.set_nodelay(true);
+        let _ = SockRef::from(stream).set_tcp_keepalive(&keep_alive);
+    }
+    server.write_all(&hello.bytes).await.map_err(|_| Outcome::Unanswered)?;
+    door.metrics.count(Outcome::Passed);
+    tokio::select! {
+        _ = copy_bidirectional(&mut caller, &mut server) => {}
+        () = tenant.stopped() => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! Sleep and wakes, while Sublet or its door is down, or is killed.
+
+use std::sync::{Arc, Mutex};
+
+use super::*;
+
+/// Kills one process whenever super has applied a step of a sleep or a wake, before it hears of that.
+#[derive(Clone, Default)]
+struct Trap {
+    victim: Arc<Mutex<Option<u32>>>,
+    /// The phase that was stored, or `scale`.
+    steps: Arc<Mutex<Vec<String>>>,
+}
+
+impl Trap {
+    fn set(rig: &Rig) -> Self {
+        let trap = Self::default();
+        let own = trap.clone();
+        rig.to_super.observe(move |exchange| {
+            let request = &exchange.request;
+            let phases = ["closing", "stopping", "asleep", "claimed", "starting", "awake"];
+            let phase =
+                phases.into_iter().find(|it| request.mentions(&format!(r#"phase\":\"{it}"#)));
+            let step = phase.or(request.path.ends_with("/scale").then_some("scale"));
+            if let Some(step) = step
+                && request.is_write()
+                && exchange.code.is_some_and(|code| code < 300)
+                && let Some(pid) = own.victim.lock().unwrap().take()
+            {
+                output_of(Command::new("sh").args(["-c", &format!("kill -KILL {pid}")])).unwrap();
+                own.steps.lock().unwrap().push(step.into());
+            }
+        });
+        trap
+    }
+
+    /// `start` returns the id of a new process.
+    fn revive(&self, start: impl FnOnce() -> u32) {
+        let mut victim = self.victim.lock().unwrap();
+        victim.get_or_insert_with(start);
+    }
+
+    fn disarm(&self) -> String {
+        self.victim.lock().unwrap().take();
+        std::mem::take(&mut *self.steps.lock().unwrap()).join(" ")
+    }
+}
+
+#[test]
+fn killed_at_each_step_neither_sublet_nor_the_door_loses_anything() {
+    let mut sleepy = Sleepy::new(NOT_BY_ITSELF, Setup::default());
+    sleepy.rig.run();
+    let space = sleepy.web();
+    let first = running(&space).unwrap();
+    sleepy.plane.scale(2).unwrap();
+    sleepy.rig.stop();
+    sleepy.rig.config["pairs"][0]["sleep"]["after"] = json!("5s");
+    let trap = Trap::set(&sleepy.rig);
+    let until = |sleepy: &mut Sleepy, phase: &str| {
+        eventually(phase, || {
+            same(&sleepy.record().unwrap_or_default()["phase"], phase).inspect_err(|_| {
+                trap.revive(|| {
+                    sleepy.rig.launch(&[]);
+                    sleepy.rig.sublet().pid()
+                });
+            })
+        });
+    };
+    until(&mut sleepy, "asleep");
+    eventually("the last kill", || same(&trap.steps.lock().unwrap().len(), &4));
+    assert_eq!(trap.disarm(), "closing scale stopping asleep");
+    sleepy.rig.config["pairs"][0]["sleep"]["after"] = json!(NOT_BY_ITSELF);
+    evict(&space, &first);
+    until(&mut sleepy, "awake");
+    eventually("the last kill", || same(&trap.steps.lock().unwrap().len(), &5));
+    assert_eq!(trap.disarm(), "asleep claimed scale starting awake");
+    sleepy.rig.run();
+    let second = is_replaced(&space, &first);
+    assert_eq!(sleepy.plane.replicas().unwrap(), 2);
+
+    // The syncer is down from here on.
+    eventually("the old pod to go", || same(&space.tenant.list(&space.up("pods"))?.len(), &1));
+    sleepy.put_to_sleep();
+    sleepy.rig.stop();
+    let mut door = None;
+    let mut revive_door = || {
+        trap.revive(|| {
+            door = None;
+            door.insert(launch_door(&sleepy.rig, &sleepy.rig.config)).pid()
+        });
+    };
+    revive_door();
+    // Its caller goes with it, and the wake goes on.
+    let mut caller = sleepy.kubectl_command(&["get", "--raw=/version"]).spawn().unwrap();
+    eventually("the wake", || {
+        same(&trap.steps.lock().unwrap().len(), &5).inspect_err(|_| revive_door())
+    });
+    caller.kill().and_then(|()| caller.wait()).unwrap();
+    assert_eq!(trap.disarm(), "asleep claimed scale starting awake");
+    drop(door);
+    let _door = sleepy.door();
+    let pods = sleepy.kubectl(&["get", "pods", "--namespace", &space.name, "--output=name"]);
+    assert_eq!(pods.trim(), format!("pod/{}", name_of(&second)));
+    assert_eq!((uid(&running(&space).unwrap()), sleepy.plane.starts()), (uid(&second), 2));
+}
+
+#[test]
+fn a_sleep_outlasts_a_failover_takes_access_back_follows_others_and_ends_with_its_setting() {
+    let pair = json!({"podSecurity": "baseline"});
+    let mut sleepy = Sleepy::new(NOT_BY_ITSELF, Setup { pair, ..Setup::default() });
+    sleepy.rig.run();
+    let space = sleepy.web();
+    let first = running(&space).unwrap();
+
+    sleepy.plane.scale(0).unwrap();
+    settles("it to be asleep", || sleepy.is_asleep());
+    let mut stricter = sleepy.rig.config.clone();
+    stricter["pairs"][0]["podSecurity"] = json!("restricted");
+    let mut standby = sleepy.rig.replica(&stricter, "second");
+    sleepy.rig.stop();
+    eventually("the stricter level", || {
+        let labels =
+            space.super_.get(&format!("/namespaces/{}", space.copy_name))?["metadata"]["labels"]
+                .take();
+        same(&labels["pod-security.kubernetes.io/enforce"], "restricted")
+    });
+    settles("the sleep", || sleepy.is_asleep().and(same(&status_at(&standby)?["state"], "asleep")));
+    let patrolled = sleepy.rig.succeeds(&["patrol", "--dry-run"]);
+    let checked = sleepy.rig.succeeds(&["check"]);
+    assert!(
+        patrolled.contains("asleep") && checked.contains("it is asleep"),
+        "{patrolled}{checked}"
+    );
+    assert_eq!(sleepy.plane.starts(), 0);
+    standby.stop().unwrap();
+
+    sleepy.rig.launch(&[]);
+    sleepy.plane.scale(3).unwrap();
+    sleepy.wakes_for("scaled");
+    eventually("the looser level", || same(&sleepy.rig.findings()?, &[""; 0]));
+    sleepy.put_to_sleep();
+    sleepy.rig.succeeds(&["wake", &sleepy.rig.name]);
+    sleepy.wakes_for("command");
+    assert_eq!(sleepy.plane.replicas().unwrap(), 3);
+
+    sleepy.put_to_sleep();
+    let pod = format!("pod/{}", name_of(&first));
+    sleepy.rig.succeeds(&["explain", &sleepy.rig.name, &pod, "--namespace", &space.name]);
+
+    sleepy.put_to_sleep();
+    sleepy.rig.config["pairs"][0]["sleep"]["after"] = json!("never");
+    sleepy.rig.run();
+    eventually("its record to go", || gone(&SUPER.plane.api, &sleepy.lease()));
+    settles("its pod", || same(uid(&running(&space)?), uid(&first)));
+    assert_eq!(sleepy.plane.replicas().unwrap(), 3);
+}
