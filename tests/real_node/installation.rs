@@ -1,29 +1,22 @@
 //! What the tests of both charts share.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sublet_lab::{Image, Sandbox, output_of, program};
+use sublet_lab::{Sandbox, output_of, program};
 
 use super::*;
 
 pub(super) const CONFIG: &str = "--config=/config/sublet.yaml";
-pub(super) const CURRENT_VERSION: &str = "v1.34.3";
-pub(super) const ETCD_IMAGE: &str = "registry.k8s.io/etcd:3.6.5-0";
+pub(super) const CURRENT_VERSION: &str = RealNode::CHARTS_KUBERNETES;
+pub(super) const ETCD_IMAGE: &str = RealNode::CHARTS_ETCD;
 
 pub(super) fn stock_image(name: &str, version: &str) -> String {
     format!("registry.k8s.io/{name}:{version}")
 }
 
-/// Sublet's, and stand-ins for the stock ones, which cannot be pulled here.
 pub(super) static IMAGES: LazyLock<()> = LazyLock::new(|| {
     let node = BED.real_node.as_ref().unwrap();
     LazyLock::force(&CLUSTER_DNS);
-    let own = Image::of_sublet(Path::new(env!("CARGO_BIN_EXE_sublet"))).unwrap();
-    node.load(Image::SUBLET, &own).unwrap();
-    for name in ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"] {
-        import(&stock_image(name, CURRENT_VERSION), &program(name).unwrap());
-    }
-    let [etcd, etcdctl] = ["etcd", "etcdctl"].map(|name| program(name).unwrap());
-    node.import(ETCD_IMAGE, &[&etcd, &etcdctl]).unwrap();
+    node.load_chart_images(Path::new(BINARY)).unwrap();
 });
 
 /// Someone who has a kubeconfig of a tenant's.

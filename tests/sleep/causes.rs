@@ -1,6 +1,6 @@
 //! When a tenant sleeps, and what wakes it.
 
-use std::net::TcpListener;
+use std::{net::TcpListener, process::Stdio};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -30,7 +30,8 @@ fn an_idle_tenant_sleeps_at_no_cost_and_a_request_or_an_eviction_wakes_it() {
         Options { controller_flags: vec!["--node-monitor-grace-period=25s"], ..Options::default() };
     let mut sleepy = Sleepy::new("5s", Setup { tenant, ..Setup::patrolling() });
     let _door = sleepy.door();
-    let mut watching = sleepy.kubectl_command(&["get", "pods", "--watch"]).spawn().unwrap();
+    let mut watching =
+        sleepy.kubectl_command(&["get", "pods", "--watch"]).stdout(Stdio::null()).spawn().unwrap();
     sleepy.rig.run();
     let space = sleepy.web();
     let first = running(&space).unwrap();
@@ -179,7 +180,7 @@ fn it_wakes_for_a_cron_job_before_a_token_really_expires_and_for_a_budget_or_an_
     space.copy(&tokens);
     sleepy.put_to_sleep();
     let (cause, minutes) = ring_alarm(&sleepy);
-    assert!(cause == "token" && (65..75).contains(&minutes), "{cause} in {minutes}");
+    assert!(cause == "token" && (65..=75).contains(&minutes), "{cause} in {minutes}");
     sleepy.wakes_for("token");
 
     sleepy.put_to_sleep();

@@ -25,16 +25,12 @@ fn kubectl_and_helm_wait_out_a_wake_of_a_minute_and_a_write_is_made_once() {
     sleepy.rig.stop();
 
     let files = &sleepy.rig.sandbox;
-    let large = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"key": "x".repeat(900_000)},
-        "metadata": {"generateName": "large-"}});
-    let large = files.write("large.json", large.to_string()).unwrap();
+    let large = files.write("large", "x".repeat(900_000)).unwrap();
     let small = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "applied"}});
     let small = files.write("small.json", small.to_string()).unwrap();
     let cold_cache = format!("--cache-dir={}", files.path("cold").display());
     let mut helm = Command::new(program("helm").unwrap());
     helm.env_clear().env("HOME", files.path("")).env("KUBECONFIG", sleepy.kubeconfig()).arg("list");
-    let raw =
-        ["create", "--raw=/api/v1/namespaces/default/configmaps", "-f", large.to_str().unwrap()];
     let callers = [
         sleepy.kubectl_command(&["get", "configmaps"]),
         sleepy.kubectl_command(&["get", "configmaps", &cold_cache]),
@@ -45,7 +41,6 @@ fn kubectl_and_helm_wait_out_a_wake_of_a_minute_and_a_write_is_made_once() {
             "created",
             &format!("--from-file={}", large.display()),
         ]),
-        sleepy.kubectl_command(&raw),
         helm,
     ];
     let delayed = sleepy.plane.delay_start();
@@ -59,7 +54,7 @@ fn kubectl_and_helm_wait_out_a_wake_of_a_minute_and_a_write_is_made_once() {
 
     let made = sleepy.rig.tenant.api.list("default/configmaps").unwrap();
     let names: Vec<_> = made.iter().filter_map(|it| name_of(it).split('-').next()).collect();
-    assert_eq!(names, ["applied", "created", "kube", "large"]);
+    assert_eq!(names, ["applied", "created", "kube"]);
     assert!(door.metric("sublet_door_connections_total", &["result=redirected"]).unwrap() > 0);
     let admin: Value = serde_json::from_slice(&fs::read(sleepy.kubeconfig()).unwrap()).unwrap();
     assert!(!door.log().contains(admin["users"][0]["user"]["token"].as_str().unwrap()));

@@ -136,7 +136,7 @@ impl Sleepy {
 fn absent_pair(rig: &Rig, name: &str) -> Value {
     ScaledPlane::create_workload(&SUPER.plane.api, name, 0).unwrap();
     let nowhere =
-        rig.tenant.sublet_kubeconfig(&format!("https://127.0.0.1:{}", free_port().unwrap()));
+        SUPER.plane.sublet_kubeconfig(&format!("https://127.0.0.1:{}", free_port().unwrap()));
     json!({"name": name, "tenant": {"kubeconfig": rig.sandbox.write(name, nowhere).unwrap()}})
 }
 

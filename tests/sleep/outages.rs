@@ -1,6 +1,9 @@
 //! Sleep and wakes, while Sublet or its door is down, or is killed.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    process::Stdio,
+    sync::{Arc, Mutex},
+};
 
 use super::*;
 
@@ -91,7 +94,8 @@ fn killed_at_each_step_neither_sublet_nor_the_door_loses_anything() {
     };
     revive_door();
     // Its caller goes with it, and the wake goes on.
-    let mut caller = sleepy.kubectl_command(&["get", "--raw=/version"]).spawn().unwrap();
+    let mut caller =
+        sleepy.kubectl_command(&["get", "--raw=/version"]).stderr(Stdio::null()).spawn().unwrap();
     eventually("the wake", || {
         same(&trap.steps.lock().unwrap().len(), &5).inspect_err(|_| revive_door())
     });

@@ -54,3 +54,67 @@ fn without_its_permissions_a_pair_syncs_and_never_sleeps_and_check_says_what_is_
     let (code, said) = SHARED.command(&["sleep", &SHARED.name]);
     assert!(code == 2 && said.contains("has no `sleep.after`"), "{said}");
 }
+
+#[test]
+fn a_discovered_tenant_sleeps_by_a_custom_resources_scale_as_kamajis_does() {
+    let mut sleepy = Sleepy::new(NOT_BY_ITSELF, Setup::default());
+    let api = &SUPER.plane.api;
+    let name = sleepy.rig.name.clone();
+    let group = "planes.sleep.test";
+    let mut kind =
+        definition(group, "TenantControlPlane", "tenantcontrolplanes", "Namespaced", &["v1"]);
+    kind["spec"]["versions"][0]["subresources"]["scale"] = json!({"specReplicasPath": ".spec.controlPlane.replicas", "statusReplicasPath": ".status.replicas"});
+    ensure_created(api, DEFINITIONS, &kind);
+    let planes = format!("{group}:tenants/tenantcontrolplanes");
+    let plane = json!({"apiVersion": format!("{group}/v1"), "kind": "TenantControlPlane",
+        "metadata": {"name": name}, "spec": {"controlPlane": {"replicas": 2}}});
+    ensure_created(api, &planes, &plane);
+    let resources = ["tenantcontrolplanes", "tenantcontrolplanes/scale"];
+    let rule = json!({"apiGroups": [group], "resources": resources, "verbs": ["get", "list", "watch", "patch"]});
+    let users = ["sublet", "sublet-door"].map(|name| json!({"kind": "User", "name": name}));
+    let binding = json!({"metadata": {"name": name}, "roleRef": {"kind": "Role", "name": name}, "subjects": users});
+    api.create(
+        "rbac.authorization.k8s.io:tenants/roles",
+        &json!({"metadata": {"name": name}, "rules": [rule]}),
+    )
+    .unwrap();
+    api.create("rbac.authorization.k8s.io:tenants/rolebindings", &binding).unwrap();
+
+    let sleep = json!({"after": "1h", "workload": format!("tenants/tenantcontrolplane.{group}/{name}"), "hosts": [HOST]});
+    let metadata = json!({"name": name, "labels": {"tenancy.x-k8s.io/pair": name}, "annotations": {RECORD: sleep.to_string()}});
+    let kubeconfig = sleepy.rig.tenant.sublet_kubeconfig(sleepy.rig.tenant.server());
+    api.create(
+        "tenants/secrets",
+        &json!({"metadata": metadata, "stringData": {"value": kubeconfig}}),
+    )
+    .unwrap();
+    sleepy.rig.config["pairs"] = json!([]);
+    sleepy.rig.config["discovery"] =
+        json!([{"namespace": "tenants", "selector": format!("tenancy.x-k8s.io/pair={name}")}]);
+    sleepy.rig.run();
+    let _door = sleepy.door();
+
+    // The lab's plane follows its own StatefulSet.
+    let replicas = || {
+        anyhow::Ok(api.get(&format!("{planes}/{name}"))?["spec"]["controlPlane"]["replicas"].take())
+    };
+    let follow = |count: u32| {
+        eventually("its scale", || same(&replicas()?, &count));
+        sleepy.plane.scale(count).unwrap();
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| follow(0));
+        sleepy.put_to_sleep();
+    });
+    thread::scope(|scope| {
+        scope.spawn(|| follow(2));
+        // It wakes the tenant first.
+        let admin = sleepy.rig.succeeds(&["connect", &name, "--as=default/default"]);
+        assert!(admin.contains(&format!("https://{HOST}")), "{admin}");
+    });
+    sleepy.wakes_for("command");
+    sleepy.kubectl(&["get", "pods"]);
+
+    api.delete(&format!("tenants/secrets/{name}")).unwrap();
+    eventually("its record to go", || gone(api, &sleepy.lease()));
+}

@@ -1,13 +1,14 @@
 //! Sublet with its default settings, and DNS, the gateway and network isolation on.
 
 use std::{
+    process::Command,
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use sublet_lab::{Sandbox, Sublet, free_port};
+use sublet_lab::{Sandbox, Sublet, free_port, output_of};
 
 use crate::Subject;
 
@@ -63,6 +64,21 @@ impl<'a> Installation<'a> {
         self.config["gateway"] = json!({"listen": listen, "address": address});
         self.save(name)?;
         Sublet::run(&self.subject.binary, &self.sandbox, name.as_ref(), &[])
+    }
+
+    /// Starts a door, and returns it with its port.
+    pub(crate) fn start_door(&self, name: &str) -> Result<(Sublet, u16)> {
+        let port = free_port()?;
+        let mut config = self.config.clone();
+        config["door"] = json!({"listen": format!("127.0.0.1:{port}")});
+        let file = self.sandbox.write(name, config.to_string())?;
+        Ok((Sublet::start_door(&self.subject.binary, &self.sandbox, &file)?, port))
+    }
+
+    /// Runs a command on the config that `sublet.yaml` has.
+    pub(crate) fn command(&self, args: &[&str]) -> Result<String> {
+        let mut sublet = Command::new(&self.subject.binary);
+        output_of(sublet.args(args).arg("--config").arg(self.sandbox.path("sublet.yaml")))
     }
 }
 

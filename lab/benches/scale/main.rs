@@ -11,6 +11,7 @@ mod plot;
 mod pods;
 mod real;
 mod simulated;
+mod sleep;
 mod table;
 
 use std::{
@@ -47,6 +48,12 @@ enum Scenario {
     Dns,
     /// Simulated: a quiet tenant's lag beside a noisy one.
     Neighbour,
+    /// Simulated: 900 of 1,000 tenants sleep, and a node is drained.
+    Asleep,
+    /// Real API servers: what the door adds to a request, and 200 wakes.
+    Wakes,
+    /// The real node, which needs root: a wake beside a bare start of the tenant chart.
+    WakeTime,
 }
 
 #[derive(Parser)]
@@ -125,6 +132,9 @@ fn main() -> Result<()> {
             Scenario::Churn => churn::run(subject, Duration::from_mins(options.minutes)),
             Scenario::Dns => dns::run(subject),
             Scenario::Neighbour => neighbour::run(subject, &options.rows, &options.scales),
+            Scenario::Asleep => sleep::fleet::run(subject),
+            Scenario::Wakes => sleep::wakes::run(subject),
+            Scenario::WakeTime => sleep::real_node::run(subject),
         }?;
     }
     Ok(())

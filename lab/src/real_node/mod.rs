@@ -27,7 +27,7 @@ use self::{addresses::CLUSTER_DNS, enclosure::CNI_PLUGINS};
 use crate::{
     Api, Image, Plane, Sandbox,
     command::{installed, output_of},
-    programs::program_of,
+    programs::{program, program_of},
     sandbox::Process,
     wait_for,
 };
@@ -45,6 +45,8 @@ pub struct RealNode {
 impl RealNode {
     /// An image that is always there. Unless it is given a command, it sleeps.
     pub const BUSYBOX: &str = "lab.test/busybox:1";
+    pub const CHARTS_KUBERNETES: &str = "v1.34.3";
+    pub const CHARTS_ETCD: &str = "registry.k8s.io/etcd:3.6.5-0";
 
     /// Joins super, and gives it a public, default StorageClass whose volumes are folders of the
     /// node's.
@@ -72,6 +74,16 @@ impl RealNode {
     /// is always pulled.
     pub fn import(&self, name: &str, programs: &[&Path]) -> Result<()> {
         self.load(name, &Image::with_busybox(programs)?)
+    }
+
+    /// Sublet's, and stand-ins for the stock ones that the tenant chart names, which cannot be pulled.
+    pub fn load_chart_images(&self, sublet: &Path) -> Result<()> {
+        self.load(Image::SUBLET, &Image::of_sublet(sublet)?)?;
+        for name in ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"] {
+            let image = format!("registry.k8s.io/{name}:{}", Self::CHARTS_KUBERNETES);
+            self.import(&image, &[&program(name)?])?;
+        }
+        self.import(Self::CHARTS_ETCD, &[&program("etcd")?, &program("etcdctl")?])
     }
 
     pub fn load(&self, name: &str, image: &Image) -> Result<()> {

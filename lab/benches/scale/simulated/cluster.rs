@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::{Duration, Instant},
 };
@@ -69,6 +69,8 @@ pub(crate) struct Tally {
     /// By whether they write, and by resource.
     pub requests: Mutex<BTreeMap<(bool, String), usize>>,
     pub arrivals: Mutex<Vec<Arrival>>,
+    /// Each workload that has been scaled, with its replicas.
+    pub scales: Mutex<Vec<(String, u64)>>,
 }
 
 impl Default for Tally {
@@ -79,6 +81,7 @@ impl Default for Tally {
             copies: AtomicUsize::new(0),
             requests: Mutex::default(),
             arrivals: Mutex::default(),
+            scales: Mutex::default(),
         }
     }
 }
@@ -88,6 +91,10 @@ pub(super) struct Cluster {
     pub troubles: Troubles,
     /// How many lists of several pages have been read to their end.
     pub long_lists: AtomicUsize,
+    /// Its control plane does not run.
+    pub is_stopped: AtomicBool,
+    /// Connections while it was stopped, and requests about one tenant's sleep.
+    pub calls_in_sleep: AtomicUsize,
     /// A tenant has none.
     nodes: usize,
     tally: Arc<Tally>,
@@ -99,6 +106,8 @@ impl Cluster {
             store: Mutex::default(),
             troubles: Troubles::default(),
             long_lists: AtomicUsize::new(0),
+            is_stopped: false.into(),
+            calls_in_sleep: 0.into(),
             nodes,
             tally,
         });
@@ -120,6 +129,9 @@ impl Cluster {
 
     pub(super) fn count(&self, is_write: bool, at: &RestPath<'_>) {
         *self.tally.requests.lock().entry((is_write, at.plural.into())).or_default() += 1;
+        if at.subresource == "scale" || at.name.contains("-sleep-") {
+            self.calls_in_sleep.fetch_add(1, Ordering::Relaxed);
+        }
     }
 
     pub(super) fn add_pod(self: &Arc<Self>, pod: Value) {
@@ -228,6 +240,9 @@ impl Cluster {
 
     pub(super) fn patch(&self, at: &RestPath<'_>, patch: &Value) -> Result<Bytes, Failure> {
         let stored = self.update(at, &patch["metadata"], |object| objects::merge(object, patch))?;
+        if let ("scale", Some(replicas)) = (at.subresource, patch["spec"]["replicas"].as_u64()) {
+            self.tally.scales.lock().push((at.name.into(), replicas));
+        }
         if at.plural == "pods" && patch["status"]["phase"] == "Running" {
             self.tally.running.fetch_add(1, Ordering::Relaxed);
         }

@@ -41,6 +41,10 @@ const VIOLATION: &str = r#"pods "sublet-check" is forbidden: violates PodSecurit
 pub(super) async fn serve(listener: TcpListener, tls: TlsAcceptor, cluster: Arc<Cluster>) {
     let mut connections = JoinSet::new();
     while let Ok((tcp, _)) = listener.accept().await {
+        if cluster.is_stopped.load(Ordering::Relaxed) {
+            cluster.calls_in_sleep.fetch_add(1, Ordering::Relaxed);
+            continue;
+        }
         let tls = tls.clone();
         let cluster = cluster.clone();
         connections.spawn(async move {
@@ -82,8 +86,12 @@ async fn respond(cluster: Arc<Cluster>, request: Request<Incoming>) -> Result<Re
     cluster.count(head.method != Method::GET && !is_dry_run, &at);
     let filter = || Filter::new(at.namespace, asked("labelSelector"), asked("fieldSelector"));
     let reply = match head.method {
+        _ if cluster.is_stopped.load(Ordering::Relaxed) => {
+            cluster.calls_in_sleep.fetch_add(1, Ordering::Relaxed);
+            Err(Failure(StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable"))
+        }
         Method::GET if at.plural.is_empty() => {
-            Ok(whole(json!({"groups": [{"name": "metrics.k8s.io"}]}).to_string().into()))
+            Ok(whole(discovery(head.uri.path()).to_string().into()))
         }
         Method::GET if asked("watch") == "true" => {
             let lasts = Duration::from_secs(asked("timeoutSeconds").parse()?);
@@ -96,7 +104,8 @@ async fn respond(cluster: Arc<Cluster>, request: Request<Incoming>) -> Result<Re
             Ok(list(&cluster, at.plural, &filter(), next, limit))
         }
         Method::GET => cluster.get(&at).map(|stored| whole(stored.json.clone())),
-        // The only one that these pods cause is the probe of Pod Security.
+        _ if is_dry_run && at.subresource == "scale" => Ok(whole("{}".into())),
+        // The only other one that these pods cause is the probe of Pod Security.
         _ if is_dry_run => Err(Failure(StatusCode::FORBIDDEN, VIOLATION)),
         _ => match Limited::new(body, MAX_REQUEST).collect().await {
             Ok(body) => write(&cluster, &head.method, &at, &body.to_bytes()).map(whole),
@@ -119,6 +128,17 @@ async fn respond(cluster: Arc<Cluster>, request: Request<Incoming>) -> Result<Re
             Response::builder().status(code).body(whole(status.to_string().into()))?
         }
     })
+}
+
+fn discovery(path: &str) -> Value {
+    let sets = json!({"name": "statefulsets", "kind": "StatefulSet"});
+    match path {
+        "/apis/apps" => {
+            json!({"name": "apps", "versions": [{"groupVersion": "apps/v1", "version": "v1"}]})
+        }
+        "/apis/apps/v1" => json!({"groupVersion": "apps/v1", "resources": [sets]}),
+        _ => json!({"groups": [{"name": "metrics.k8s.io"}]}),
+    }
 }
 
 fn whole(json: Bytes) -> Body {

@@ -166,6 +166,34 @@ impl Server {
         self.cluster.delete_pods();
     }
 
+    pub(crate) fn set_stopped(&self, is_stopped: bool) {
+        self.cluster.is_stopped.store(is_stopped, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.cluster.is_stopped.load(Ordering::Relaxed)
+    }
+
+    /// Calls while it was stopped. Of super, the requests about one tenant's sleep.
+    pub(crate) fn calls_in_sleep(&self) -> usize {
+        self.cluster.calls_in_sleep.load(Ordering::Relaxed)
+    }
+
+    /// Evicts a node's pods, and returns their namespaces.
+    pub(crate) fn drain(&self, node: usize) -> Vec<String> {
+        let on_node = Filter::new("", "", &format!("spec.nodeName={}", objects::node_name(node)));
+        let (pods, _) = self.cluster.store.lock().list("pods", &on_node, "", usize::MAX);
+        let evict = |pod: Value| {
+            let namespace = objects::text(&pod["metadata"]["namespace"]);
+            let at = RestPath::of(namespace, "pods", sublet_lab::name_of(&pod));
+            self.cluster
+                .delete(&at, &json!({"gracePeriodSeconds": 0}))
+                .ok()
+                .map(|_| namespace.to_owned())
+        };
+        pods.iter().map(|pod| pod.value()).filter_map(evict).collect()
+    }
+
     /// Does what `sublet purge` would for this tenant.
     pub(crate) fn purge(&self, tenant: &Self) {
         self.cluster.store.lock().remove_all(&format!("{}-", PairKey::of(&tenant.name)));

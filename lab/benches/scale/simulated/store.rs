@@ -167,8 +167,8 @@ impl Store {
         let stored = self.stamp(object);
         let collection = self.collections.entry(plural.into()).or_default();
         let before = collection.objects.insert(stored.key.clone(), stored.clone());
-        // Nothing watches them, and they are most of all writes.
-        if plural != "leases" {
+        // Nothing watches heartbeats, and they are most of all writes.
+        if plural != "leases" || !stored.key.starts_with("kube-node-lease/") {
             collection.tell(if before.is_some() { "MODIFIED" } else { "ADDED" }, stored.clone());
         }
         stored
