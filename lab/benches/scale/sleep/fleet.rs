@@ -31,7 +31,7 @@ const REST: Duration = Duration::from_secs(65);
 const LIMIT: f64 = 4.0;
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
-/// What the workloads' controllers in super do, and the ReplicaSets' in the tenants.
+/// What the workloads' controllers in super do, and the tenants' own for their pods.
 #[derive(Default)]
 struct Controllers {
     starting: HashMap<usize, Instant>,

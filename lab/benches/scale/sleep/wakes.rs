@@ -20,6 +20,8 @@ const TENANTS: usize = 2;
 const WAKES: usize = 200;
 const REQUESTS: usize = 2000;
 
+type Request<'a> = dyn Fn(&Api) -> Result<Value> + 'a;
+
 struct Tenant {
     name: String,
     plane: Arc<Plane>,
@@ -75,7 +77,7 @@ fn overhead(plane: &Plane, port: u16) -> Result<()> {
     let read = |api: &Api| api.get(path);
     let list = |api: &Api| api.get("/serviceaccounts");
     let write = |api: &Api| api.merge(path, &json!({"data": {"n": fastrand::u64(..).to_string()}}));
-    let requests: [(&str, &dyn Fn(&Api) -> Result<Value>); 3] =
+    let requests: [(&str, &Request<'_>); 3] =
         [("a get", &read), ("a list", &list), ("a patch", &write)];
     for (name, request) in requests {
         let mut times = [Vec::new(), Vec::new()];
