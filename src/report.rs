@@ -55,8 +55,9 @@ pub(crate) fn status(out: &mut impl Write, status: &Status) -> Result<()> {
         let replica = Printable(pair.replica.as_deref().unwrap_or("-"));
         let version = Printable(pair.version.as_deref().unwrap_or("-"));
         let profile = Printable(pair.profile.as_deref().unwrap_or("-"));
-        let pods = pair.objects.get("Pod").unwrap_or(&0);
-        let objects = pair.objects.values().sum::<usize>();
+        let counts = [*pair.objects.get("Pod").unwrap_or(&0), pair.objects.values().sum()];
+        let is_unseen = pair.sleep.as_ref().is_some_and(|sleep| sleep.asleep_since.is_some());
+        let [pods, objects] = counts.map(|it| if is_unseen { "-".into() } else { it.to_string() });
         let PairStatus { backlog, waiting_count, dropped_count, held_count, exposed_count, .. } =
             pair;
         writeln!(
@@ -132,7 +133,7 @@ fn last_wake(sleep: &SleepStatus) -> String {
 fn sleep_in_words(state: &str, sleep: &SleepStatus) -> String {
     let cause = sleep.wakes_for.as_deref().unwrap_or_default();
     let words = match (sleep.sleeps_at, sleep.asleep_since, sleep.wakes_at) {
-        (Some(at), ..) => format!("sleeps at {at:.0}, unless it is used"),
+        (Some(at), ..) => format!("idle at {at:.0}, and may then sleep"),
         (_, _, Some(at)) if state == "waking" => format!("waking since {at:.0} ({cause})"),
         (_, Some(since), Some(at)) => format!("asleep since {since:.0}, until {at:.0} ({cause})"),
         (_, Some(since), None) => format!("asleep since {since:.0}"),

@@ -95,7 +95,8 @@ impl Config {
         Ok(pair)
     }
 
-    /// Adds pairs in turn. One that clashes with any before it is left out, with the reason.
+    /// Adds pairs in turn. One that clashes with any before it is left out, with the reason. One
+    /// that clashes only in its `sleep` goes without that part.
     pub fn add_pairs<T>(&mut self, found: impl IntoIterator<Item = (T, Pair)>) -> Vec<(T, String)> {
         let mut names = BTreeSet::new();
         let mut keys = BTreeSet::<String>::new();
@@ -103,14 +104,13 @@ impl Config {
         let mut claimed = BTreeSet::new();
         let mut refused = Vec::new();
         let own = std::mem::take(&mut self.pairs).into_iter().map(|pair| (None, pair));
-        for (source, pair) in
+        for (source, mut pair) in
             own.chain(found.into_iter().map(|(source, pair)| (Some(source), pair)))
         {
             let key = pair.key.as_str();
             let longer = format!("{}-", pair.key);
             let starts_another =
                 keys.range(longer.clone()..).next().is_some_and(|next| next.starts_with(&longer));
-            let claims = sleep::claims(&pair);
             let clash = if self.pairs.len() >= MAX_PAIRS {
                 format!("there are already {MAX_PAIRS} pairs")
             } else if names.contains(&pair.name) {
@@ -121,13 +121,12 @@ impl Config {
                 format!("its key, {key}, and another pair's could produce the same namespace name")
             } else if let Some(first) = tenants.get(&pair.credentials.destination()) {
                 format!("its tenant is already the pair {first:?}")
-            } else if let Some(claim) = claims.iter().find(|claim| claimed.contains(*claim)) {
-                format!("another pair has {claim}")
             } else {
-                claimed.extend(claims);
                 names.insert(pair.name.clone());
                 keys.insert(key.into());
                 tenants.insert(pair.credentials.destination(), pair.name.clone());
+                refused.extend(source.zip(sleep::give_way(&mut pair, &claimed)));
+                claimed.extend(sleep::claims(&pair));
                 self.pairs.push(pair);
                 continue;
             };

@@ -11,7 +11,7 @@ pub struct SleepStatus {
     pub kept_awake_by: Option<String>,
     /// More about that, or about a sleep or a wake that does not end.
     pub detail: Option<String>,
-    /// When it sleeps, unless it is used before.
+    /// When it will have been idle for long enough. Only then is it asked what is under way.
     pub sleeps_at: Option<Timestamp>,
     pub asleep_since: Option<Timestamp>,
     /// When it wakes by itself, or since when it has been asked to.

@@ -140,6 +140,8 @@ fn bad_values_are_refused_by_name() {
         ),
         ("acme", "tenant", json!({"service": {"hosts": ["acme.example:443"]}}), "/service/hosts/0"),
         ("acme", "tenant", json!({"apiServer": {"flags": ["v=2"]}}), "/apiServer/flags/0"),
+        ("acme", "tenant", json!({"sleep": {"after": "1d"}}), "sleep.after is 1d"),
+        ("acme", "tenant", json!({"sleep": {"after": "721h"}}), "expected 5s to 720h"),
         ("acme", "tenant", json!({"backup": {"every": "1d"}}), "/backup/every"),
         ("acme", "tenant", json!({"existingSecret": "acme-keys"}), "the chart's own"),
         ("acme", "tenant", json!({"keys": {"validity": "24h"}}), "keys.schedule"),

@@ -133,3 +133,55 @@ fn each_value_reaches_its_object() {
         assert!(!helm.run(&args).unwrap().contains("65532"), "{chart}");
     }
 }
+
+#[test]
+fn only_an_exposed_sleeping_tenant_is_published_at_the_door_and_users_send_a_name_that_it_knows() {
+    let own = "acme.tenants.svc";
+    for (service, port, hosts, sends_own_name) in [
+        (json!({}), 6444, json!([]), true),
+        (json!({"hosts": ["a.test"]}), 6444, json!(["a.test"]), false),
+        (json!({"type": "LoadBalancer", "hosts": ["192.0.2.1"]}), 6443, json!([own]), true),
+        (
+            json!({"type": "NodePort", "hosts": ["nodes.test"]}),
+            6443,
+            json!(["nodes.test", own]),
+            true,
+        ),
+    ] {
+        let objects = render(&json!({"sleep": {"after": "15m"}, "service": service}));
+        let spec = of_kind(&objects, "Service")["spec"].take();
+        let secret = objects.iter().find(|it| name_of(it) == "acme-sublet").unwrap();
+        let sleep = secret["metadata"]["annotations"]["tenancy.x-k8s.io/sleep"].as_str().unwrap();
+        let sleep: Value = serde_json::from_str(sleep).unwrap();
+        assert_eq!((&spec["ports"][0]["targetPort"], &sleep["hosts"]), (&json!(port), &hosts));
+        assert_eq!(spec["externalTrafficPolicy"] == "Local", spec["type"] == "LoadBalancer");
+        assert_eq!(
+            of_kind(&objects, "Job").to_string().contains("--send-own-name"),
+            sends_own_name
+        );
+        assert_eq!(of_kind(&objects, "StatefulSet")["spec"]["replicas"], Value::Null);
+    }
+}
+
+#[test]
+fn the_manuals_values_for_kamaji_give_the_syncer_and_the_door_configs_that_load() {
+    let manual = read("docs/sleep.md");
+    let values = manual.split("## With Kamaji").nth(1).unwrap().split("```").nth(1).unwrap();
+    let values: Value = serde_saphyr::from_str(values.trim_start_matches("yaml")).unwrap();
+    let objects =
+        Helm::offline("sublet-system").unwrap().render("sublet", "sublet", &values).unwrap();
+    for name in ["sublet", "sublet-door"] {
+        let map =
+            objects.iter().find(|it| it["kind"] == "ConfigMap" && name_of(it) == name).unwrap();
+        let mut config: Value =
+            serde_saphyr::from_str(map["data"]["sublet.yaml"].as_str().unwrap()).unwrap();
+        config["supers"]["main"]["kubeconfig"] = json!(SUPER.plane.admin_kubeconfig());
+        let tenant = json!({"kubeconfig": SHARED.tenant.admin_kubeconfig()});
+        config["pairs"] = json!([{"name": "acme", "profile": "kamaji", "tenant": tenant}]);
+        let file = SHARED.sandbox.write(&unique("kamaji"), config.to_string()).unwrap();
+        let pair = sublet_config::Config::load(&file).unwrap().pairs.remove(0);
+        assert_eq!(pair.api_address.host, "sublet-door.tenants.svc");
+        assert_eq!(pair.sleep.unwrap().workload.name, "acme");
+    }
+    assert!(json!(objects).to_string().contains("tenantcontrolplanes/scale"));
+}

@@ -434,3 +434,24 @@ fn a_gated_pod_keeps_no_toleration_class_or_freedom_from_limits_that_is_taken_ba
     );
     settles("the patch", || same(&space.is_synced("pods/stock")?["spec"]["hostname"], "forced"));
 }
+
+#[test]
+fn a_service_goes_if_a_refused_edit_adds_a_setting_for_ingress_controllers() {
+    let pair = json!({"quota": {"services.nodeports": 0}, "allow": {"annotations": ["konghq.com/plugins"]}});
+    let rig = Rig::start(Setup { pair, direct: true, ..Setup::default() });
+    let space = rig.space();
+    for (name, key) in [("guarded", "konghq.com/plugins"), ("scraped", "prometheus.io/scheme")] {
+        space.create(
+            "services",
+            json!({"metadata": {"name": name}, "spec": {"ports": [{"port": 80}]}}),
+        );
+        space.copy(&format!("services/{name}"));
+        let edit = json!({"metadata": {"annotations": {key: "a"}}, "spec": {"type": "NodePort"}});
+        space.edit(&format!("services/{name}"), edit);
+    }
+    settles("only the unprotected copy to go", || {
+        gone(&space.super_, &space.down("services/guarded"))?;
+        space.is_told("guarded", "services.nodeports")?;
+        space.copy_now("services/scraped")
+    });
+}

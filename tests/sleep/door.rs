@@ -75,12 +75,19 @@ fn ask(door: &str, source: &str, server_name: &str, identity: &Identity) -> Opti
 }
 
 /// A pod's copy that has this address.
-fn plant_pod(key: &PairKey, address: &str) {
+fn plant_copy(key: &PairKey, address: &str) {
+    plant_pod(
+        &key.namespace(&unique("pods")),
+        json!({"tenancy.x-k8s.io/cluster": key.as_str()}),
+        address,
+    );
+}
+
+fn plant_pod(namespace: &str, labels: Value, address: &str) {
     let api = &SUPER.plane.api;
-    let namespace = key.namespace("pods");
     api.create("/namespaces", &json!({"metadata": {"name": namespace}})).unwrap();
     let mut copy = pod("web", json!({"schedulerName": "none"}));
-    copy["metadata"]["labels"] = json!({"tenancy.x-k8s.io/cluster": key.as_str()});
+    copy["metadata"]["labels"] = labels;
     eventually("a pod", || api.create(&format!("{namespace}/pods"), &copy));
     let status = json!({"status": {"podIP": address, "podIPs": [{"ip": address}]}});
     api.merge(&format!("{namespace}/pods/web/status"), &status).unwrap();
@@ -123,8 +130,12 @@ fn a_pod_reaches_only_its_own_tenant_and_no_flood_or_stranger_costs_another() {
     });
     let [own_pod, others_pod, stranger, flooder] =
         ["127.17.0.1", "127.17.0.2", "127.17.0.3", "127.17.0.4"];
-    plant_pod(&rig.key, own_pod);
-    plant_pod(&PairKey::of(&other), others_pod);
+    let [others_server, late_pod] = ["127.17.0.5", "127.17.0.6"];
+    plant_copy(&rig.key, own_pod);
+    plant_copy(&PairKey::of(&other), others_pod);
+    let of_chart =
+        json!({"app.kubernetes.io/name": "sublet-tenant", "app.kubernetes.io/instance": other});
+    plant_pod(&other, of_chart, others_server);
     let door = sleepy.door();
     let admin = sleepy.rig.tenant.authority.client("admin", "system:masters").unwrap();
     let outside = sleepy.address.as_str();
@@ -140,10 +151,19 @@ fn a_pod_reaches_only_its_own_tenant_and_no_flood_or_stranger_costs_another() {
         (outside, own_pod, "kubernetes.default.svc", Some(200)),
         (outside, others_pod, "kubernetes.default.svc", Some(401)),
         (outside, others_pod, HOST, None),
+        (outside, others_server, HOST, None),
         (&inside, others_pod, "acme.tenants.svc", None),
     ] {
         assert_eq!(ask(address, source, server_name, &admin), expected, "{source} {server_name}");
     }
+
+    let mut early = connect_from(late_pod, outside);
+    early.write_all(&hello_for(HOST)).unwrap();
+    early.read_exact(&mut [0]).unwrap();
+    let unrouted = || door.metric("sublet_door_connections_total", &["result=unrouted"]);
+    let before = unrouted().unwrap();
+    plant_copy(&PairKey::of(&other), late_pod);
+    eventually("a pod that called early to be cut off", || same(&unrouted()?, &(before + 1)));
 
     let hello = hello_for(other_host);
     let flood = |source, bytes: &[u8], count| -> Vec<_> {

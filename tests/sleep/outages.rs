@@ -56,6 +56,7 @@ fn killed_at_each_step_neither_sublet_nor_the_door_loses_anything() {
     let space = sleepy.web();
     let first = running(&space).unwrap();
     sleepy.plane.scale(2).unwrap();
+    eventually("its size", || same(&sleepy.record()?["replicas"], &2));
     sleepy.rig.stop();
     sleepy.rig.config["pairs"][0]["sleep"]["after"] = json!("5s");
     let trap = Trap::set(&sleepy.rig);
@@ -146,6 +147,18 @@ fn a_sleep_outlasts_a_failover_takes_access_back_follows_others_and_ends_with_it
     sleepy.rig.succeeds(&["wake", &sleepy.rig.name]);
     sleepy.wakes_for("command");
     assert_eq!(sleepy.plane.replicas().unwrap(), 3);
+
+    // A pair that leaves the config for a while still knows what it missed.
+    sleepy.put_to_sleep();
+    let pairs = std::mem::replace(&mut sleepy.rig.config["pairs"], json!([]));
+    sleepy.rig.launch(&[]);
+    eventually("a start", || sleepy.rig.sublet().get("/readyz"));
+    space.super_.delete(&space.down("configmaps/tenant-kube-root-ca.crt")).unwrap();
+    settles("its record", || sleepy.is_asleep());
+    sleepy.rig.config["pairs"] = pairs;
+    sleepy.rig.launch(&[]);
+    sleepy.wakes_for("copy");
+    space.copy("configmaps/tenant-kube-root-ca.crt");
 
     sleepy.put_to_sleep();
     let pod = format!("pod/{}", name_of(&first));

@@ -44,6 +44,7 @@ fn a_mistake_is_named_with_its_line() {
         ),
         ("profiles: {unused: {sleep: {after: soon}}}", "9: sleep.after is"),
         ("door: {wakesAtOnce: 0}", "9: door.wakesAtOnce is \"0\""),
+        ("door: {listen: ':6443'}", "9: door.listen is"),
         ("door: {trusted: [office]}", "9: door.trusted is \"office\""),
         (&format!("{second} {{after: 5s, workload: a/sts/b}}"), "share the sleep.workload a/sts/b"),
         (
@@ -83,5 +84,8 @@ fn a_secret_names_only_what_is_in_its_own_namespace() {
     let pair = discover("{after: 1m, workload: teams/sts/zen, hosts: [acme.example.com]}").unwrap();
     assert_eq!(pair.sleep.as_ref().unwrap().after, Duration::from_mins(1));
     let refused = config.add_pairs([((), pair)]);
-    assert_eq!(refused[0].1, "another pair has the sleep.hosts entry acme.example.com");
+    assert!(
+        refused[0].1.starts_with("it is served without the sleep.hosts entry acme.example.com")
+    );
+    assert_eq!(config.pairs[1].sleep.as_ref().unwrap().hosts, [""; 0]);
 }

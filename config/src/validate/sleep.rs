@@ -1,7 +1,8 @@
 //! `door`, and a pair's `sleep`, each key of which is inherited by itself.
 
 use std::{
-    cell::RefCell, net::Ipv4Addr, num::NonZeroU32, ops::RangeInclusive, path::Path, time::Duration,
+    cell::RefCell, collections::BTreeSet, net::Ipv4Addr, num::NonZeroU32, ops::RangeInclusive,
+    path::Path, time::Duration,
 };
 
 use serde_saphyr::UserMessageFormatter;
@@ -38,13 +39,17 @@ pub(super) fn door(source: &Source<'_>, written: Option<&file::Door>) -> Result<
     let unwritten = file::Door::default();
     let keys = written.unwrap_or(&unwritten);
     let usual_address = written.map(|_| (Ipv4Addr::UNSPECIFIED, DOOR_PORT).into());
+    let address = |key, text: &Option<Text>| {
+        let expected = "an IP address and port like 0.0.0.0:6443";
+        text.as_ref().map(|text| source.parse(key, text, expected)).transpose()
+    };
     let count = |key, text: &Option<Text>| source.number(key, text.as_ref(), MAX_COUNT);
     let range = |source: &Source<'_>, key: &str, text: &Text| {
         source.parse::<IpNet>(key, text, "a range like 192.0.2.0/24")
     };
     Ok(Door {
-        listen: source.listen(keys.listen.as_ref())?.or(usual_address),
-        listen_inside: source.listen(keys.listen_inside.as_ref())?,
+        listen: address("door.listen", &keys.listen)?.or(usual_address),
+        listen_inside: address("door.listenInside", &keys.listen_inside)?,
         wakes_at_once: count("door.wakesAtOnce", &keys.wakes_at_once)?.unwrap_or(WAKES_AT_ONCE),
         tenants_per_source: count("door.tenantsPerSource", &keys.tenants_per_source)?
             .unwrap_or(TENANTS_PER_SOURCE),
@@ -181,10 +186,25 @@ impl Keys {
     }
 }
 
+fn host_claim(host: &str) -> String {
+    format!("the sleep.hosts entry {host}")
+}
+
+/// Takes from the pair what another has claimed, and says what that was.
+pub(crate) fn give_way(pair: &mut Pair, claimed: &BTreeSet<String>) -> Option<String> {
+    let taken = claims(pair).into_iter().rfind(|claim| claimed.contains(claim))?;
+    let hosts = &mut pair.sleep.as_mut()?.hosts;
+    hosts.retain(|host| !claimed.contains(&host_claim(host)));
+    if claims(pair).iter().any(|claim| claimed.contains(claim)) {
+        pair.sleep = None;
+    }
+    Some(format!("it is served without {taken}, which another pair has"))
+}
+
 /// What no two pairs may share, in words.
 pub(crate) fn claims(pair: &Pair) -> Vec<String> {
     let Some(sleep) = &pair.sleep else { return Vec::new() };
-    let hosts = sleep.hosts.iter().map(|host| format!("the sleep.hosts entry {host}"));
+    let hosts = sleep.hosts.iter().map(|host| host_claim(host));
     let workload = format!("the sleep.workload {} of {}", sleep.workload, pair.super_name);
     hosts.chain([workload]).collect()
 }

@@ -133,6 +133,11 @@ impl Record {
         }
     }
 
+    /// Like `used`, but a wake counts from its cause. A backup is made before the server is ready.
+    pub fn used_or_woken(&self) -> Timestamp {
+        self.last_wake.filter(|wake| wake.ready >= self.used).map_or(self.used, |wake| wake.asked)
+    }
+
     /// How long it must be idle.
     pub fn idle_time(&self, after: Duration) -> Duration {
         after * self.patience.clamp(1, MAX_PATIENCE)
@@ -198,6 +203,8 @@ mod tests {
             idle_times.push(record.idle_time(AFTER).as_secs() / 60);
         }
         assert_eq!(idle_times, [20, 40, 40, 20, 10, 10]);
+        assert_eq!(record.used_or_woken(), minute(500));
+        assert_eq!(Record { used: minute(502), ..record.clone() }.used_or_woken(), minute(502));
         assert_eq!(record.last_wake.unwrap().took(), Duration::from_mins(1));
     }
 

@@ -16,7 +16,7 @@ use sublet_cluster::{
     Class, Client, Error, Head, Health, Key, Object, Resource, Selector, Sink, Summarize, Verb,
     Watch, Write,
 };
-use sublet_config::{Config, PairKey, Super};
+use sublet_config::{Config, PairKey, Super, Workload};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -194,6 +194,12 @@ impl Records {
         Ok(records)
     }
 
+    /// Only a NotFound says so.
+    pub async fn is_workload_gone(&self, record: &Record) -> bool {
+        let Some(workload) = Workload::parse(&record.workload) else { return true };
+        self.workloads.scaler(&workload).read().await.is_err_and(|error| error.is_not_found())
+    }
+
     pub async fn delete(&self, pair: &PairKey) -> Result<(), Error> {
         let key = self.key_of(&self.name_of(pair));
         let Some(lease) = self.client.get::<()>(&LEASES, &key).await? else { return Ok(()) };
@@ -218,6 +224,12 @@ impl Records {
 
     pub(crate) fn turns_freed(&self) -> watch::Receiver<()> {
         self.feed.turn_freed.subscribe()
+    }
+
+    pub(crate) fn set_failing(&self, name: &str, is_failing: bool) {
+        if self.feed.known.lock().turns.set_failing(name, is_failing) {
+            self.feed.turn_freed.send_replace(());
+        }
     }
 
     pub(crate) fn has_turn(&self, name: &str, record: &Record) -> bool {

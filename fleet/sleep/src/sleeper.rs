@@ -190,11 +190,14 @@ impl Sleeper {
                 Ok(Some(wait)) => wait,
                 Ok(None) => continue,
                 Err(error) => {
+                    self.records.set_failing(&self.name, true);
                     self.fail(&error, &mut failures).await;
                     continue;
                 }
             };
-            failures = 0;
+            if std::mem::take(&mut failures) > 0 {
+                self.records.set_failing(&self.name, false);
+            }
             *self.trouble.lock() = None;
             let next = tokio::select! {
                 _ = stored.changed() => None,

@@ -29,7 +29,9 @@ pub(crate) fn next(record: &Record, replicas: u32, has_turn: bool, now: Timestam
         (Phase::Awake | Phase::Starting, 0) => {
             Step::Store(record.falling_asleep(Phase::Stopping, None, now))
         }
-        (Phase::Awake, _) => Step::Rest,
+        (Phase::Awake, _) if replicas == record.replicas => Step::Rest,
+        // Once somebody else has scaled it down, its size could not be told.
+        (Phase::Awake, _) => Step::Store(Record { replicas, ..record.clone() }),
         (Phase::Closing, 0) => Step::Store(entering(Phase::Stopping)),
         (Phase::Closing, _) => Step::Scale { to: 0, then: entering(Phase::Stopping) },
         (Phase::Stopping, 0) => Step::AwaitStop,
@@ -111,6 +113,13 @@ mod tests {
             let (record, after) = settle(record, replicas, || panic!("it scales"));
             assert_eq!((record.phase, after), (expected, replicas), "{phase:?}");
         }
+    }
+
+    #[test]
+    fn a_workload_that_somebody_else_scaled_down_wakes_at_its_former_size() {
+        let (awake, _) = settle(Record::default(), 3, || false);
+        let (asleep, _) = settle(awake, 0, || false);
+        assert_eq!(settle(asleep.wanting(Cause::Request, NOW).unwrap(), 0, || false).1, 3);
     }
 
     #[test]

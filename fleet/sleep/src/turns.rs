@@ -3,7 +3,7 @@
 //! A pair first stores its claim, and is scaled up only if the records then show room for it. Of any
 //! two claims the later sees the earlier, so the limit holds across processes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -24,6 +24,8 @@ struct Entry {
 pub(crate) struct Turns {
     waiting: BTreeSet<Entry>,
     waking: HashMap<String, Entry>,
+    /// Their steps fail here, so they would not take a turn.
+    failing: HashSet<String>,
 }
 
 fn is_background(record: &Record) -> bool {
@@ -53,6 +55,15 @@ impl Turns {
         (was_waiting || was_waking) && !self.waking.contains_key(name)
     }
 
+    /// Returns whether another pair's turn may have come.
+    pub(crate) fn set_failing(&mut self, name: &str, is_failing: bool) -> bool {
+        if is_failing {
+            return self.failing.insert(name.into());
+        }
+        self.failing.remove(name);
+        false
+    }
+
     /// Wakes that no caller waits for may have half of `limit`. A pair that is not `is_served` here
     /// may have nobody to wake it, so it is let ahead only while its caller may still wait.
     pub(crate) fn has_turn(
@@ -66,6 +77,7 @@ impl Turns {
         let under_way = self.waking.values().filter(|it| it.name != name && is_recent(it));
         let own = waiting(name, record);
         let ahead = own.iter().flat_map(|own| self.waiting.range(..own));
+        let ahead = ahead.filter(|it| !self.failing.contains(&it.name));
         let ahead = ahead.filter(|it| is_served(&it.name) || (!it.is_background && is_recent(it)));
         let others: Vec<_> = under_way.chain(ahead).take(limit).collect();
         let background = others.iter().filter(|it| it.is_background).count();
@@ -89,6 +101,7 @@ mod tests {
         let mut turns = Turns::default();
         for pair in pairs {
             turns.follow(pair.0, &Record::default(), &record(pair));
+            turns.set_failing(pair.0, pair.0 == "broken");
         }
         let has_turn = |pair: &&(&str, Phase, Cause, i64)| {
             let is_served = |name: &str| name != "orphan";
@@ -113,6 +126,7 @@ mod tests {
             (vec![claimed("a"), claimed("b")], 1, ""),
             (vec![claimed("a"), called("b", 9)], 1, "a"),
             (vec![drained("orphan", 9), drained("b", 1)], 1, "orphan b"),
+            (vec![called("broken", 9), drained("b", 1)], 1, "broken b"),
             (vec![called("orphan", 9), drained("b", 1)], 1, "orphan"),
         ] {
             assert_eq!(with_turn(&pairs, limit), expected, "{pairs:?}");

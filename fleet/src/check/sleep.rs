@@ -36,7 +36,8 @@ pub(super) async fn probe(
         Ok(is_scaled_down) => is_scaled_down,
         Err(error) => {
             checked.problems.extend(missing.is_empty().then(|| error.to_string()));
-            false
+            let records = records.list().await.unwrap_or_default();
+            records.get(pair.key.as_str()).is_some_and(|record| !record.is_awake())
         }
     }
 }

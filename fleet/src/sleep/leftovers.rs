@@ -64,8 +64,12 @@ impl Leftovers {
         let mut records = self.records.list().await?;
         let is_gone =
             |key: &String| assigned.known_keys.as_ref().is_some_and(|it| !it.contains(key));
-        for (key, _) in records.extract_if(|key, _| is_gone(key)).collect::<Vec<_>>() {
-            self.records.delete(&PairKey::chosen(&key)).await?;
+        for (key, record) in records.clone().into_iter().filter(|(key, _)| is_gone(key)) {
+            // The pair may come back, and must then know what wakes it.
+            if record.is_awake() || self.records.is_workload_gone(&record).await {
+                self.records.delete(&PairKey::chosen(&key)).await?;
+                records.remove(&key);
+            }
         }
         let mut ending = Vec::new();
         for pair in assigned.here.iter().filter(|pair| pair.sleep.is_none()) {
@@ -77,6 +81,7 @@ impl Leftovers {
 
     async fn end_sleep(&self, pair: &Pair, record: Record) -> Result<(), Error> {
         if let (false, Some(workload)) = (record.is_awake(), Workload::parse(&record.workload)) {
+            tracing::info!(pair = pair.name, "waking it, as it no longer has `sleep`");
             Sleeper::of_workload(&self.records, pair, &workload).wake(Cause::Setting).await;
         }
         self.records.delete(&pair.key).await

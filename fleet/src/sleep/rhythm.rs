@@ -177,7 +177,8 @@ impl Rhythm {
             .unwrap_or(Err(sublet_cluster::Error::Deadline(SURVEY_EVERY)))
             .map_err(|error| blocker("error", &format!("cannot list its workloads: {error}")))?;
         survey.blocker.map_or(Ok(()), Err)?;
-        let used = self.last_use(&self.sleeper.record());
+        let used =
+            self.sleeper.record().used_or_woken().max(self.pair.last_change().unwrap_or_default());
         let backup = vigil::backup_due(self.backup_period, self.pair.last_backup(), used);
         let vigil = vigil::over(&footprint, &Appointments { cron_job: survey.cron_alarm, backup });
         if let Some(cause) = vigil::cause(&vigil, &footprint, Timestamp::now()) {

@@ -1,9 +1,15 @@
 //! One connection, from its first byte to its last.
 
-use std::{net::IpAddr, pin::pin, sync::Arc, time::Duration};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use socket2::{SockRef, TcpKeepalive};
 use sublet_cluster::Printable;
+use sublet_config::PairKey;
 use sublet_listener::Ticket;
 use tokio::{
     io::{AsyncWriteExt, copy_bidirectional},
@@ -12,7 +18,7 @@ use tokio::{
 };
 
 use crate::{
-    door::Door,
+    door::{Door, Origin},
     hello::{self, Hello},
     metrics::Outcome,
     redirect,
@@ -41,7 +47,7 @@ pub(crate) struct Connection {
 struct Routed {
     hello: Hello,
     tenant: Arc<Tenant>,
-    is_stranger: bool,
+    origin: Origin,
 }
 
 impl Connection {
@@ -61,9 +67,35 @@ impl Connection {
             ticket.reach(GREETED);
             route(&door, hello, (source, is_inside), opening_at).await
         };
-        let Routed { hello, tenant, is_stranger } =
-            ticket.guard(routing).await.unwrap_or(Err(Outcome::Invalid))?;
+        let routed = ticket.guard(routing).await.unwrap_or(Err(Outcome::Invalid))?;
+        let key = routed.tenant.config.key.clone();
+        tokio::select! {
+            served = Box::pin(routed.serve(&door, caller, &ticket, opening_at)) => served,
+            () = shown_as_anothers_pod(&door, source, &key) => Err(Outcome::Unrouted),
+        }
+    }
+}
 
+/// A pod can call before its address has been reported, and then looks like nobody's.
+async fn shown_as_anothers_pod(door: &Door, source: IpAddr, pair: &PairKey) {
+    let mut pause = LOOK_FOR_POD_EVERY;
+    while door.pods.pair_at(source).is_none_or(|owner| owner == *pair) {
+        sleep(pause).await;
+        pause = (pause * 2).min(KEEP_ALIVE_EVERY);
+    }
+}
+
+impl Routed {
+    async fn serve(
+        self,
+        door: &Door,
+        caller: TcpStream,
+        ticket: &Ticket,
+        opening_at: Instant,
+    ) -> Result<(), Outcome> {
+        let Self { hello, tenant, origin } = self;
+        let source = ticket.source();
+        let is_stranger = origin == Origin::Stranger;
         let key = &tenant.config.key;
         let over_limit = |limit| {
             if door.may_log.check().is_ok() {
@@ -74,7 +106,7 @@ impl Connection {
         let own_slot = is_stranger.then(|| door.strangers_connections.take(source_of(source)));
         let _own_slot =
             own_slot.map(|it| it.ok_or_else(|| over_limit("connections"))).transpose()?;
-        let slot = door.connections.take((key.clone(), is_stranger));
+        let slot = door.connections.take((key.clone(), origin));
         let _slot = slot.ok_or_else(|| over_limit("connections"))?;
         ticket.release();
 
@@ -84,17 +116,17 @@ impl Connection {
             // It may use a tenant that others keep awake.
             let server = if tenant.is_awake() { tenant.dial().await } else { None };
             let server = server.ok_or_else(|| over_limit("door.tenantsPerSource"))?;
-            return pass(&door, &tenant, caller, &hello, server).await;
+            return pass(door, &tenant, caller, &hello, server).await;
         }
         let _visit = tenant.visit(claim.flatten());
         let mut connecting = pin!(tenant.connect());
         let soon = door.stopping.run_until_cancelled(timeout_at(opening_at, &mut connecting));
         if let Some(Ok(server)) = soon.await {
-            return pass(&door, &tenant, caller, &hello, server).await;
+            return pass(door, &tenant, caller, &hello, server).await;
         }
         let Some(tls) = Box::pin(tenant.tls()).await else {
             let server = timeout(HOLD_WITHOUT_KEYS, connecting).await;
-            return pass(&door, &tenant, caller, &hello, server.map_err(|_| Outcome::Unanswered)?)
+            return pass(door, &tenant, caller, &hello, server.map_err(|_| Outcome::Unanswered)?)
                 .await;
         };
         let is_over = async { drop(door.stopping.run_until_cancelled(connecting).await) };
@@ -113,13 +145,15 @@ async fn route(
     deadline: Instant,
 ) -> Result<Routed, Outcome> {
     let server_name = hello.server_name.as_deref();
+    // As by `kubectl port-forward`, which no pod is.
+    let is_forwarded = source == Ipv4Addr::LOCALHOST || source == Ipv6Addr::LOCALHOST;
     loop {
         let served = door.served();
         let pod_of = door.pods.pair_at(source);
         let caller = Caller { pod_of: pod_of.as_ref(), server_name, is_inside };
         let found = match served.routes.choose(caller) {
             Route::To(key) => served.tenants.get(key),
-            Route::PerhapsPod if Instant::now() < deadline => {
+            Route::PerhapsPod if !is_forwarded && Instant::now() < deadline => {
                 sleep(LOOK_FOR_POD_EVERY).await;
                 continue;
             }
@@ -133,7 +167,12 @@ async fn route(
             return Err(Outcome::Unrouted);
         };
         let is_trusted = served.settings.trusted.iter().any(|range| range.contains(&source));
-        return Ok(Routed { hello, tenant, is_stranger: pod_of.is_none() && !is_trusted });
+        let origin = match pod_of {
+            Some(_) => Origin::Pod,
+            None if is_trusted => Origin::Trusted,
+            None => Origin::Stranger,
+        };
+        return Ok(Routed { hello, tenant, origin });
     }
 }
 

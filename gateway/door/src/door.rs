@@ -19,6 +19,14 @@ const CONNECTIONS_OF_PAIR: usize = 1024;
 const CONNECTIONS_OF_STRANGER: usize = 128;
 const REFUSALS_LOGGED_A_MINUTE: NonZeroU32 = NonZeroU32::new(20).unwrap();
 
+/// Each has room of its own among a pair's connections.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Origin {
+    Pod,
+    Trusted,
+    Stranger,
+}
+
 /// What follows from the config.
 pub(crate) struct Served {
     pub tenants: HashMap<PairKey, Arc<Tenant>>,
@@ -34,8 +42,7 @@ pub(crate) struct Door {
     pub pods: Pods,
     served: RwLock<Arc<Served>>,
     pub strangers: Mutex<Strangers>,
-    /// By pair, and by whether they are strangers', which then cannot take the room of its pods.
-    pub connections: Arc<Shares<(PairKey, bool)>>,
+    pub connections: Arc<Shares<(PairKey, Origin)>>,
     pub strangers_connections: Arc<Shares<IpAddr>>,
     pub metrics: Metrics,
     pub may_log: DefaultDirectRateLimiter,
@@ -55,7 +62,7 @@ impl Door {
         Self {
             super_name: super_.name.clone(),
             records: Records::sharing(client.clone(), config, super_),
-            pods: Pods::new(client),
+            pods: Pods::new(&client),
             served: Arc::new(served).into(),
             strangers: Mutex::default(),
             connections: Shares::new(connections, CONNECTIONS_OF_PAIR),

@@ -1,4 +1,4 @@
-//! Which pair's pod has an address, from a watch on super.
+//! Which pair's pod has an address, from watches on super.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -11,12 +11,16 @@ use std::{
 use k8s_openapi::api::core::v1::Pod;
 use parking_lot::RwLock;
 use serde::Deserialize;
-use sublet_cluster::{Client, Head, Key, Object, Resource, Selector, Sink, Summarize, Watch};
+use sublet_cluster::{
+    Client, Head, Health, Key, Object, Resource, Selector, Sink, Summarize, Watch,
+};
 use sublet_config::PairKey;
 use tokio::{sync::watch, time::sleep};
 
 const KEY_LABEL: &str = "tenancy.x-k8s.io/cluster";
-/// How often the watch is checked for having silently fallen behind.
+/// The tenant chart's control planes. A tenant chooses the URLs that its API server calls.
+const CONTROL_PLANES: &str = "app.kubernetes.io/name=sublet-tenant,!tenancy.x-k8s.io/cluster";
+/// How often a watch is checked for having silently fallen behind.
 const PROBE_EVERY: Duration = Duration::from_secs(30);
 
 #[derive(PartialEq)]
@@ -41,7 +45,9 @@ fn holder(head: &Head<'_>) -> Option<Holder> {
     #[derive(Deserialize)]
     struct Labels {
         #[serde(rename = "tenancy.x-k8s.io/cluster")]
-        key: String,
+        key: Option<String>,
+        #[serde(rename = "app.kubernetes.io/instance")]
+        release: Option<String>,
     }
     #[derive(Deserialize)]
     struct Spec {
@@ -58,12 +64,17 @@ fn holder(head: &Head<'_>) -> Option<Holder> {
     struct Address {
         ip: IpAddr,
     }
-    let pair = PairKey::chosen(&head.metadata::<Labels>("labels")?.key);
+    let labels: Labels = head.metadata("labels")?;
+    let namespace: String = head.metadata("namespace")?;
+    let pair = match labels.key {
+        Some(key) => Some(PairKey::chosen(&key)).filter(|key| key.has_namespace(&namespace))?,
+        None => PairKey::of(&labels.release?),
+    };
     let status: Status = head.field("status")?;
     let has_own = !head.field::<Spec>("spec")?.host_network
         && !matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
     let time = |field| head.metadata::<String>(field);
-    (has_own && pair.has_namespace(&head.metadata::<String>("namespace")?)).then(|| Holder {
+    has_own.then(|| Holder {
         pair,
         addresses: status.addresses.iter().map(|address| address.ip).collect(),
         recency: (
@@ -106,6 +117,12 @@ impl Index {
 #[derive(Default)]
 struct Feed(RwLock<Index>);
 
+impl Feed {
+    fn holder_of(&self, address: IpAddr) -> Option<Arc<Holder>> {
+        self.0.read().by_address.get(&address)?.iter().max_by_key(|it| &it.recency).cloned()
+    }
+}
+
 impl Sink for Feed {
     type Summary = Read;
 
@@ -135,34 +152,32 @@ impl Sink for Feed {
     }
 }
 
-pub(crate) struct Pods {
-    watch: Watch,
-    feed: Feed,
-}
+pub(crate) struct Pods([(Watch, Feed); 2]);
 
 impl Pods {
-    pub(crate) fn new(client: Arc<Client>) -> Self {
-        let selector = Selector { labels: KEY_LABEL.into(), ..Selector::default() };
-        let watch = Watch::new(client, Resource::of::<Pod>(), selector, watch::Sender::new(()));
-        Self { watch, feed: Feed::default() }
+    pub(crate) fn new(client: &Arc<Client>) -> Self {
+        Self([KEY_LABEL, CONTROL_PLANES].map(|labels| {
+            let selector = Selector { labels: labels.into(), ..Selector::default() };
+            let health = watch::Sender::new(());
+            (Watch::new(client.clone(), Resource::of::<Pod>(), selector, health), Feed::default())
+        }))
     }
 
     pub(crate) fn has_listed(&self) -> bool {
-        self.watch.version() > 0
+        self.0.iter().all(|(watch, _)| watch.version() > 0)
     }
 
     /// Why they cannot be watched, if they cannot.
     pub(crate) fn failure(&self) -> Option<Arc<str>> {
-        match self.watch.health() {
-            sublet_cluster::Health::Failing(why) => Some(why),
-            _ => None,
-        }
+        self.0.iter().find_map(|(watch, _)| match watch.health() {
+            Health::Failing(why) => Some(why),
+            Health::Listing | Health::Live => None,
+        })
     }
 
     pub(crate) fn pair_at(&self, address: IpAddr) -> Option<PairKey> {
-        let index = self.feed.0.read();
-        let holders = index.by_address.get(&address)?;
-        holders.iter().max_by_key(|holder| &holder.recency).map(|holder| holder.pair.clone())
+        let holders = self.0.iter().filter_map(|(_, feed)| feed.holder_of(address));
+        holders.max_by(|a, b| a.recency.cmp(&b.recency)).map(|holder| holder.pair.clone())
     }
 
     pub(crate) async fn run(&self) -> Infallible {
@@ -171,13 +186,17 @@ impl Pods {
                 sleep(PROBE_EVERY).await;
                 if let Some(reason) = self.failure() {
                     tracing::warn!(%reason, "super cannot be read");
-                } else {
-                    let _ = self.watch.relist_if_behind().await;
+                    continue;
+                }
+                for (watch, _) in &self.0 {
+                    let _ = watch.relist_if_behind().await;
                 }
             }
         };
+        let [copies, control_planes] = self.0.each_ref().map(|(watch, feed)| watch.run(feed));
         tokio::select! {
-            never = self.watch.run(&self.feed) => never,
+            never = copies => never,
+            never = control_planes => never,
             never = probe => never,
         }
     }
@@ -202,9 +221,7 @@ mod tests {
                 "status": {"phase": phase, "podIPs": [{"ip": "10.0.0.1"}]},
             });
             feed.changed(Object::parse(pod.to_string().as_bytes()).unwrap());
-            let index = feed.0.read();
-            let holders = index.by_address.values().flatten();
-            holders.max_by_key(|holder| &holder.recency).map(|holder| holder.pair.to_string())
+            feed.holder_of([10, 0, 0, 1].into()).map(|holder| holder.pair.to_string())
         };
         assert_eq!(put("a", "a-shop", "1", "Running", true), None);
         assert_eq!(put("a", "b-shop", "1", "Running", false), None);

@@ -73,8 +73,10 @@ template:
           {{- if ne $values.service.type "ClusterIP" }}
           - --exposed
           {{- end }}
-          {{- if ($values.sleep).after }}
-          - --behind-door
+          {{- /* Tenants with node ports may share a host. */}}
+          {{- $isNamed := has ($values.service.hosts | default (list "") | first) (include "tenant.hostNames" $root | fromJson).names }}
+          {{- if and ($values.sleep).after (or (eq $values.service.type "NodePort") (not $isNamed)) }}
+          - --send-own-name
           {{- end }}
           {{- if eq $task "protect" }}
           - --protect-only

@@ -2,8 +2,15 @@
 {{- define "tenant.sleep" -}}
 {{- $name := .Release.Name -}}
 {{- $namespace := .Release.Namespace -}}
-{{- $hosts := list -}}
-{{- range (include "tenant.hostNames" . | fromJson).names }}{{ if not (contains "*" .) }}{{ $hosts = append $hosts . }}{{ end }}{{ end -}}
+{{- $start := toDate "2006-01-02" "2001-01-01" -}}
+{{- $seconds := sub (dateModify .Values.sleep.after $start | unixEpoch) (unixEpoch $start) -}}
+{{- if or (lt $seconds 5) (gt $seconds (mul 720 3600)) -}}
+{{- fail (printf "sleep.after is %s; expected 5s to 720h, like 15m or 48h, or nothing" .Values.sleep.after) -}}
+{{- end -}}
+{{- $hosts := (include "tenant.hostNames" . | fromJson).names -}}
+{{- if gt (len $hosts) 31 -}}
+{{- fail "expected at most 31 names in service.hosts, with sleep.after" -}}
+{{- end -}}
 {{- if ne .Values.service.type "ClusterIP" }}{{ $hosts = append $hosts (printf "%s.%s.svc" $name $namespace) }}{{ end -}}
 {{- toJson (dict
   "after" .Values.sleep.after

@@ -11,6 +11,10 @@ metadata:
   {{- end }}
 spec:
   type: {{ .Values.service.type }}
+  {{- if and $sleeps (eq .Values.service.type "LoadBalancer") }}
+  # The door's limit on strangers needs their addresses.
+  externalTrafficPolicy: Local
+  {{- end }}
   {{- if $sleeps }}
   selector: {app.kubernetes.io/name: sublet, app.kubernetes.io/component: door}
   {{- else }}

@@ -5,7 +5,7 @@ mod pki;
 mod ring;
 mod secret;
 
-use std::{fs, net::IpAddr, time::Duration};
+use std::{fs, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
@@ -49,9 +49,9 @@ pub struct Args {
     /// Its Service has node ports or a load balancer, and may be read.
     #[arg(long)]
     exposed: bool,
-    /// Its Service leads to the door, which needs a server name from every user.
+    /// Users come through the door, and their address does not tell it whose they are.
     #[arg(long)]
-    behind_door: bool,
+    send_own_name: bool,
     /// Where users reach it, if not at its node port or 443.
     #[arg(long)]
     port: Option<u16>,
@@ -120,9 +120,7 @@ impl Args {
         let outside = self.outside(client).await?;
         let own_host = self.own_host();
         let server = outside.as_ref().map(|outside| outside.server.as_str());
-        let is_named = self.host.first().is_some_and(|host| host.parse::<IpAddr>().is_err());
-        let needs_name =
-            (self.behind_door && !is_named) || outside.iter().any(|it| !it.is_certified);
+        let needs_name = self.send_own_name || outside.iter().any(|it| !it.is_certified);
         let server_name = needs_name.then_some(own_host.as_str());
         let kubeconfig =
             ring.kubeconfig(&self.name, "admin", server.unwrap_or(LOOPBACK), server_name);

@@ -43,6 +43,7 @@ pub(super) fn next_run(cron_job: &Value, now: Timestamp) -> Result<Option<Timest
     }
     let zone = TimeZone::get(zone).map_err(|_| Unreadable)?;
     let parser = CronParser::builder().seconds(Seconds::Disallowed).sloppy_ranges(true).build();
+    let schedule = if schedule == "@midnight" { "@daily" } else { schedule };
     let cron = parser.parse(schedule).map_err(|_| Unreadable)?;
     match cron.find_next_occurrence(&from.to_zoned(zone), false) {
         Ok(next) => Ok(Some(next.timestamp())),
@@ -68,6 +69,7 @@ mod tests {
         for (spec, expected) in [
             (json!({"schedule": "*/15 * * * *"}), Some("01-01 10:15")),
             (json!({"schedule": "5/20 * * * ?"}), Some("01-01 10:25")),
+            (json!({"schedule": "@midnight"}), Some("01-02 00:00")),
             (json!({"schedule": "@daily"}), Some("01-02 00:00")),
             (json!({"schedule": "@every 1h30m"}), Some("01-01 11:35")),
             // Either day will do, and the first of January is a Tuesday.

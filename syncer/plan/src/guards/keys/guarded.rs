@@ -34,7 +34,7 @@ const GRANTS: &[&str] = &[
 
 /// A copy in other namespaces, or from them. One key limits another, so those of one prefix go down
 /// together or not at all.
-pub(super) const REPLICATORS: [&str; 3] =
+const REPLICATORS: [&str; 3] =
     ["reflector.v1.k8s.emberstack.com/*", "replicator.v1.mittwald.de/*", "kubed.appscode.com/*"];
 
 /// Configuration of a shared ingress controller. Any of it may be what keeps strangers out.
@@ -147,16 +147,22 @@ pub(crate) fn is_guarded(key: &str) -> bool {
     [GRANTS, &REPLICATORS, CONFIGURATION].iter().any(|patterns| is_listed(patterns, key))
 }
 
+/// The pattern of the keys that go with it, if it is a replicator's.
+pub(super) fn replicator_of(key: &str) -> Option<&'static str> {
+    REPLICATORS.into_iter().find(|all| super::pattern::matches(all, key))
+}
+
+/// Several ingress controllers read their settings from the backend's Service too.
+pub(super) fn is_for_ingress(key: &str) -> bool {
+    let key = &*super::pattern::with_plain_domain(key);
+    is_listed(CONFIGURATION, key)
+        || is_in(INGRESS_CONTROLLERS, key)
+        || key.ends_with("cloud.google.com/backend-config")
+}
+
 /// Whether the key is known to keep someone out, or its name says so.
 pub(super) fn protects(key: &str, carrier: Carrier) -> bool {
     let key = &*super::pattern::with_plain_domain(key);
-    // Several ingress controllers read their settings from the backend's Service too.
-    let is_for_ingress = || {
-        is_listed(CONFIGURATION, key)
-            || is_in(INGRESS_CONTROLLERS, key)
-            || key.ends_with("cloud.google.com/backend-config")
-            || has_protective_word(key)
-    };
     match carrier {
         Carrier::LoadBalancer if is_listed(LOAD_BALANCER_TYPES, key) => true,
         _ if is_dispensable(key) => false,
@@ -164,7 +170,7 @@ pub(super) fn protects(key: &str, carrier: Carrier) -> bool {
         Carrier::Pod => is_listed(RESTRICTIONS_OF_PODS, key) || has_protective_word(key),
         Carrier::Service if key.replace('-', "").contains("loadbalancer") => false,
         Carrier::Service | Carrier::LoadBalancer | Carrier::Ingress | Carrier::Route => {
-            is_for_ingress()
+            is_for_ingress(key) || has_protective_word(key)
         }
     }
 }

@@ -183,8 +183,7 @@ fn screen_annotations(
             None
         };
         guarded.note(key, why, guarded::is_indispensable(key, carrier));
-        broken_replicators
-            .extend(guarded::REPLICATORS.into_iter().find(|all| pattern::matches(all, key)));
+        broken_replicators.extend(guarded::replicator_of(key));
         false
     });
     broken_replicators.dedup();
@@ -245,6 +244,9 @@ pub(crate) fn take_back(
             let written = &original["metadata"][map][key];
             let is_replaced = *written != sent["metadata"][map][key]
                 && (settings.hardened || guarded::is_guarded(key));
+            if let Some(group) = guarded::replicator_of(key) {
+                return group_differs(group, &sent["metadata"][map], &original["metadata"][map]);
+            }
             is_granted
                 && !FREE_A_NODE.contains(&key)
                 && !guarded::protects(key, carrier)
@@ -258,6 +260,22 @@ pub(crate) fn take_back(
         apply(copy, &changes);
     }
     Ok(())
+}
+
+fn group_differs(group: &str, sent: &Value, written: &Value) -> bool {
+    let mut keys = entries(sent).chain(entries(written)).map(|(key, _)| key);
+    keys.any(|key| pattern::matches(group, key) && sent[key] != written[key])
+}
+
+/// A setting for ingress controllers that a Service's guarded original has, and its copy does not.
+pub(crate) fn missing_backend_setting<'a>(copy: &Value, original: &'a Value) -> Option<&'a str> {
+    let stored = &copy["metadata"]["annotations"];
+    let is_missing = |(key, value): &(&String, &Value)| {
+        stored[*key] != **value
+            && guarded::is_for_ingress(key)
+            && guarded::protects(key, Carrier::Service)
+    };
+    entries(&original["metadata"]["annotations"]).find(is_missing).map(|(key, _)| key.as_str())
 }
 
 /// The tenant's annotations on a copy that keep nobody out.

@@ -159,3 +159,26 @@ fn capitals_in_a_domain_get_a_reference_past_no_check() {
         assert_eq!(outcome("Ingress", &json!({key: value}), key, &settings), expected);
     }
 }
+
+#[test]
+fn a_refused_edit_of_one_of_a_replicators_keys_takes_them_all_back() {
+    let settings = settings(&["reflector.v1.k8s.emberstack.com/*"], false);
+    let key = |name: &str| format!("reflector.v1.k8s.emberstack.com/reflection-{name}");
+    let guarded = |added: Value| {
+        let annotations =
+            json!({key("allowed"): "true", key("allowed-namespaces"): "a,b", "own": "x"});
+        let mut secret = json!({"metadata": {"annotations": fixture::with(annotations, added)}});
+        guard("Secret", &mut secret, &settings);
+        secret
+    };
+    for edit in [json!({key("allowed-namespaces"): "a"}), json!({key("auto-namespaces"): "a"})] {
+        let mut copy = guarded(json!({}));
+        merge::record(&mut copy);
+        take_back("Secret", &mut copy, Some(&guarded(edit)), &settings).unwrap();
+        let left = copy["metadata"]["annotations"].as_object().unwrap();
+        assert!(
+            left.contains_key("own") && !left.keys().any(|it| it.contains("reflector")),
+            "{left:?}"
+        );
+    }
+}

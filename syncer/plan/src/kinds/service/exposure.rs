@@ -112,6 +112,11 @@ pub(super) fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), 
     let sent = merge::sent_part(copy, copy);
     let mut kept = sent.clone();
     if let Some(original) = context.original {
+        if let Some(key) = keys::missing_backend_setting(copy, &original.json) {
+            return Err(format!(
+                "without its new {key}, an Ingress could be more open than was written"
+            ));
+        }
         let mut allowed = json!({"spec": original.json["spec"]});
         cut_down(&mut allowed, context.settings);
         let written = &allowed["spec"];
