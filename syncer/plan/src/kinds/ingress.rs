@@ -86,6 +86,26 @@ fn entrances(ingress: &Value) -> BTreeSet<String> {
     entrances
 }
 
+/// Whether `original` has a path that `sent` lacks, for requests that `sent` takes and leads elsewhere.
+fn has_lost_a_path(sent: &Value, original: &Value) -> bool {
+    let paths = |ingress| {
+        let of_rule = |rule: &Value| {
+            let paths = items(&rule["http"]["paths"]).iter();
+            paths.map(|path| (text(&rule["host"]).to_owned(), path.to_string())).collect::<Vec<_>>()
+        };
+        select(ingress, "spec.rules.*").into_iter().flat_map(of_rule).collect::<BTreeSet<_>>()
+    };
+    let copied = paths(sent);
+    let hosts: BTreeSet<_> = copied.iter().map(|(host, _)| host.as_str()).collect();
+    let takes_all = hosts.contains("") || !sent["spec"]["defaultBackend"].is_null();
+    paths(original).difference(&copied).any(|(host, _)| {
+        let wildcard = host.split_once('.').map(|(_, domain)| format!("*.{domain}"));
+        takes_all
+            || hosts.contains(host.as_str())
+            || wildcard.is_some_and(|it| hosts.contains(&*it))
+    })
+}
+
 /// No part of an Ingress is safe to take away by itself, so one that is too wide goes.
 fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), String> {
     let sent = merge::sent_part(copy, copy);
@@ -96,6 +116,7 @@ fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), String> {
     let Some(Decoded { json: original, .. }) = context.original else { return Ok(()) };
     let is_wider = !classes(&sent).eq(classes(original))
         || !entrances(&sent).is_subset(&entrances(original))
+        || has_lost_a_path(&sent, original)
         || keys::protections_differ(KIND.name, copy, original, context.settings);
     if is_wider { Err("it is more open than its original".into()) } else { Ok(()) }
 }
@@ -175,6 +196,25 @@ mod tests {
         let tls = json!([{"hosts": ["*.acme.test"]}]);
         let secured = entrances(&json!({"spec": {"rules": [rule], "tls": tls}}));
         assert!(plain.is_subset(&bare) && !bare.is_subset(&plain) && !plain.is_subset(&secured));
+    }
+
+    #[test]
+    fn a_new_path_narrows_the_hosts_that_a_copy_takes_and_no_other() {
+        let rule =
+            |host: &str, path: &str| json!({"host": host, "http": {"paths": [{"path": path}]}});
+        for (copied, added, expected) in [
+            ("a.acme.test", "a.acme.test", true),
+            ("*.acme.test", "a.acme.test", true),
+            ("", "a.acme.test", true),
+            ("b.acme.test", "a.acme.test", false),
+        ] {
+            let sent = json!({"spec": {"rules": [rule(copied, "/")]}});
+            let edited = json!({"spec": {"rules": [rule(copied, "/"), rule(added, "/admin")]}});
+            assert_eq!(
+                (has_lost_a_path(&sent, &edited), has_lost_a_path(&sent, &sent)),
+                (expected, false)
+            );
+        }
     }
 
     #[test]
