@@ -455,3 +455,18 @@ fn a_service_goes_if_a_refused_edit_adds_a_setting_for_ingress_controllers() {
         space.copy_now("services/scraped")
     });
 }
+
+#[test]
+fn an_external_name_goes_if_a_refused_edit_gives_up_its_target() {
+    let pair = json!({"quota": {"services.nodeports": 0}});
+    let rig = Rig::start(Setup { pair, direct: true, ..Setup::default() });
+    let space = rig.space();
+    let spec = json!({"type": "ExternalName", "externalName": "old.test", "ports": [{"port": 80}]});
+    space.create("services", json!({"metadata": {"name": "moved"}, "spec": spec}));
+    space.copy("services/moved");
+    space.edit("services/moved", json!({"spec": {"type": "NodePort", "externalName": null}}));
+    settles("the copy to go", || {
+        space.is_told("moved", "services.nodeports")?;
+        gone(&space.super_, &space.down("services/moved"))
+    });
+}

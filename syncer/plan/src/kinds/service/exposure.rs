@@ -117,6 +117,14 @@ pub(super) fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), 
                 "without its new {key}, an Ingress could be more open than was written"
             ));
         }
+        let target = &sent["spec"]["externalName"];
+        if sent["spec"]["type"] == "ExternalName"
+            && !api::is_its_service(&context.item.key)
+            && (original.json["spec"]["type"] != "ExternalName"
+                || original.json["spec"]["externalName"] != *target)
+        {
+            return Err("its original no longer leads to that name".to_owned());
+        }
         let mut allowed = json!({"spec": original.json["spec"]});
         cut_down(&mut allowed, context.settings);
         let written = &allowed["spec"];
