@@ -41,7 +41,7 @@ fn check_passes_with_the_documented_permissions_and_names_a_server_that_is_down(
     assert_eq!(rig.command(&["check", "--offline"]).0, 0);
 }
 
-/// What a pair has use for with the gateway and DNS.
+/// What a pair has use for with the gateway, DNS and sleep.
 fn with_every_feature() -> Vec<(sublet_syncer::Permission, &'static str)> {
     let folder = tempfile::tempdir().unwrap();
     for (name, port) in [("super", 1), ("tenant", 2)] {
@@ -52,7 +52,10 @@ fn with_every_feature() -> Vec<(sublet_syncer::Permission, &'static str)> {
         "version": 1,
         "gateway": {"address": "127.0.0.1:3"},
         "supers": {"main": {"kubeconfig": "super", "dns": {"address": "192.0.2.53"}}},
-        "pairs": [{"name": "acme", "tenant": {"kubeconfig": "tenant"}}],
+        "pairs": [{
+            "name": "acme", "tenant": {"kubeconfig": "tenant"},
+            "sleep": {"after": "1h", "workload": "tenants/statefulset/acme"},
+        }],
     });
     let file = folder.path().join("sublet.yaml");
     fs::write(&file, config.to_string()).unwrap();

@@ -13,6 +13,8 @@ use sublet_lab::{Caller, Identity, program};
 use super::*;
 
 const SLOW_START: Duration = Duration::from_secs(55);
+/// It has 64 s for the schema, which must also cover the server's real start on a busy machine.
+const APPLY_WAITS: Duration = Duration::from_secs(20);
 
 #[test]
 fn kubectl_and_helm_wait_out_a_wake_of_a_minute_and_a_write_is_made_once() {
@@ -34,7 +36,6 @@ fn kubectl_and_helm_wait_out_a_wake_of_a_minute_and_a_write_is_made_once() {
     let callers = [
         sleepy.kubectl_command(&["get", "configmaps"]),
         sleepy.kubectl_command(&["get", "configmaps", &cold_cache]),
-        sleepy.kubectl_command(&["apply", "--filename", small.to_str().unwrap()]),
         sleepy.kubectl_command(&[
             "create",
             "configmap",
@@ -43,12 +44,15 @@ fn kubectl_and_helm_wait_out_a_wake_of_a_minute_and_a_write_is_made_once() {
         ]),
         helm,
     ];
+    let mut apply = sleepy.kubectl_command(&["apply", "--filename", small.to_str().unwrap()]);
     let delayed = sleepy.plane.delay_start();
     thread::scope(|scope| {
         for mut caller in callers {
             scope.spawn(move || output_of(&mut caller).unwrap());
         }
-        thread::sleep(SLOW_START);
+        thread::sleep(SLOW_START.saturating_sub(APPLY_WAITS));
+        scope.spawn(move || output_of(&mut apply).unwrap());
+        thread::sleep(APPLY_WAITS);
         drop(delayed);
     });
 
