@@ -470,3 +470,28 @@ fn an_external_name_goes_if_a_refused_edit_gives_up_its_target() {
         gone(&space.super_, &space.down("services/moved"))
     });
 }
+
+#[test]
+fn what_a_refused_edit_marks_as_not_ready_gets_no_traffic() {
+    let space = space();
+    let spec = json!({"publishNotReadyAddresses": true, "ports": [{"port": 80}]});
+    space.create("services", json!({"metadata": {"name": "web"}, "spec": spec}));
+    let [kept, ill] = ["192.0.2.1", "192.0.2.2"].map(|ip| json!({"ip": ip}));
+    let subsets = json!([{"addresses": [kept, ill]}]);
+    space.create("endpoints", json!({"metadata": {"name": "web"}, "subsets": subsets}));
+    space.copy("services/web");
+    space.copy("endpoints/web");
+
+    let subsets = json!([{"addresses": [kept], "notReadyAddresses": [ill]}]);
+    for (object, mut edit, ballast) in [
+        ("services/web", json!({"spec": {"publishNotReadyAddresses": false}}), 261_900),
+        ("endpoints/web", json!({"subsets": subsets}), 262_100),
+    ] {
+        edit["metadata"] = json!({"annotations": {"a": "x".repeat(ballast)}});
+        space.tenant.merge(&space.up(object), &edit).unwrap();
+    }
+    settles("only what is ready", || {
+        same(&space.copy_now("services/web")?["spec"]["publishNotReadyAddresses"], &Value::Null)?;
+        same(&space.copy_now("endpoints/web")?["subsets"], &json!([{"addresses": [kept]}]))
+    });
+}

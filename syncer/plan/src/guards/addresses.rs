@@ -3,13 +3,13 @@
 //! Super's load balancers and ingress would carry traffic to any of them, past every network
 //! policy.
 
-use std::net::IpAddr;
+use std::{collections::BTreeSet, net::IpAddr};
 
 use serde_json::Value;
 
 use crate::{
     IndexEntry, SyncContext,
-    json::{select, text},
+    json::{items, select, text},
 };
 
 /// Whether it lies outside the private ranges that most clusters and cloud networks are built from.
@@ -30,6 +30,14 @@ pub(crate) fn named(endpoints: &Value) -> impl Iterator<Item = &str> {
     let paths =
         ["subsets.*.addresses.*.ip", "subsets.*.notReadyAddresses.*.ip", "endpoints.*.addresses.*"];
     paths.into_iter().flat_map(|path| select(endpoints, path)).map(text)
+}
+
+/// Those of them that get traffic.
+pub(crate) fn ready(endpoints: &Value) -> BTreeSet<&str> {
+    let is_ready = |endpoint: &&Value| endpoint["conditions"]["ready"] != false;
+    let of_slice = items(&endpoints["endpoints"]).iter().filter(is_ready);
+    let of_slice = of_slice.flat_map(|endpoint| items(&endpoint["addresses"]));
+    select(endpoints, "subsets.*.addresses.*.ip").into_iter().chain(of_slice).map(text).collect()
 }
 
 /// Those that the pair lists, its own pods', and outside ones that are no node's, and no pod's or

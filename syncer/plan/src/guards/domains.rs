@@ -17,6 +17,10 @@ pub(crate) fn is_named(host: &str, allow: &Allow) -> bool {
 
 pub(crate) fn check(host: &str, allow: &Allow) -> Result<(), String> {
     match host {
+        // To nginx it is a name and all below it, which the search for clashes would not see.
+        _ if host.starts_with('.') => {
+            Err(format!("the host {host:?} starts with a dot; expected a name, or `*.` and one"))
+        }
         _ if allow.domains.contains("*") || is_named(host, allow) => Ok(()),
         "" => {
             Err("it must name its hosts, or it would take every tenant's traffic; they must lie \
@@ -41,6 +45,7 @@ mod tests {
             ("acme.test", true),
             ("*.Shop.acme.test", true),
             ("notacme.test", false),
+            (".shop.acme.test", false),
             ("~^globex|.acme.test", false),
             ("*.test", false),
             ("", false),

@@ -152,8 +152,15 @@ fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), String> {
     }
     let written: Option<BTreeSet<_>> =
         original.map(|original| addresses::named(original).collect());
+    let no_longer_ready: BTreeSet<_> = original
+        .map(|original| &addresses::ready(copy) - &addresses::ready(original))
+        .into_iter()
+        .flatten()
+        .map(str::to_owned)
+        .collect();
     let may_stay = |address: &str| {
         written.as_ref().is_none_or(|written| written.contains(address))
+            && !no_longer_ready.contains(address)
             && addresses::allows(context, address) != Some(false)
     };
     if !addresses::named(copy).all(may_stay) {

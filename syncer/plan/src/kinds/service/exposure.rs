@@ -21,6 +21,7 @@ use crate::{
 const LOAD_BALANCER: &str = "LoadBalancer";
 const NODE_PORT: &str = "NodePort";
 const ALLOCATES: &str = "allocateLoadBalancerNodePorts";
+const PUBLISHES_NOT_READY: &str = "publishNotReadyAddresses";
 const SOURCE_RANGES: &str = "loadBalancerSourceRanges";
 /// Of a load balancer.
 const WHO_REACHES_IT: [&str; 3] = [SOURCE_RANGES, "loadBalancerClass", "loadBalancerIP"];
@@ -140,6 +141,9 @@ pub(super) fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), 
         }
         let addresses: BTreeSet<_> = items(&written["externalIPs"]).iter().map(text).collect();
         retain_items(at(&mut kept, &["spec"]), "externalIPs", |it| addresses.contains(text(it)));
+        if written[PUBLISHES_NOT_READY] != true {
+            take(at(&mut kept, &["spec"]), PUBLISHES_NOT_READY);
+        }
         if !api::is_its_service(&context.item.key) && sent["spec"]["type"] != "ExternalName" {
             keep_written_ports(&mut kept, written)?;
         }
