@@ -177,7 +177,10 @@ fn a_pair_pointed_at_an_empty_control_plane_is_held_and_after_a_rebuild_adopt_gi
     );
     let (code, output) = rig.command(&["adopt", &rig.name, "pvc/data", "-n", &space.name, "--yes"]);
     assert!(code == 1 && output.contains("the whole pair is held"), "{output}");
-    assert_eq!(rig.writes(""), ["POST /api/v1/namespaces/sublet-system/events"]);
+    eventually("word to the restored pod", || space.warning("db", "PairHeld"));
+    let mut writes = rig.writes("");
+    writes.retain(|write| *write != format!("POST /api/v1/namespaces/{}/events", space.name));
+    assert_eq!(writes, ["POST /api/v1/namespaces/sublet-system/events"]);
 
     let adopt = ["adopt", &rig.name, "--yes"];
     rig.interrupt(&adopt, |request| request.is_write() && request.path.ends_with("-kube-system"));
