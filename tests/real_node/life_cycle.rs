@@ -62,8 +62,12 @@ impl Database<'_> {
 
     fn container(&self) -> String {
         let copy = format!("{}/pods/{}", PairKey::of(TENANT).namespace("default"), self.name);
-        BED.super_.api.get(&copy).unwrap()["status"]["containerStatuses"][0]["containerID"]
-            .to_string()
+        // A container can be entered before its kubelet has reported it.
+        eventually("the container's ID", || {
+            let copy = BED.super_.api.get(&copy)?;
+            let id = copy["status"]["containerStatuses"][0]["containerID"].as_str();
+            id.map(str::to_owned).context("it has none")
+        })
     }
 }
 
