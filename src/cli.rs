@@ -100,7 +100,7 @@ pub(crate) enum Command {
     /// Serve cluster DNS to all tenants' pods until SIGTERM.
     Dns(DnsArgs),
     /// Stand before the API servers of the pairs that may sleep, until SIGTERM.
-    Door(DoorArgs),
+    Door(ServerArgs),
     /// Stop a tenant's control plane now, and wait for that. Its pods run on.
     Sleep(PairArgs),
     /// Start a sleeping tenant's control plane, and wait until it is ready.
@@ -219,23 +219,18 @@ pub(crate) struct UninstalledArgs {
 #[derive(Args)]
 pub(crate) struct DnsArgs {
     #[command(flatten)]
-    pub file: ConfigFile,
-    /// Which super to serve, if several have `dns`.
-    #[arg(long = "super", value_name = "NAME")]
-    pub super_name: Option<String>,
-    /// Where to serve /healthz, /readyz and /metrics [default: the config's `listen`]
-    #[arg(long, value_name = "ADDRESS")]
-    pub listen: Option<SocketAddr>,
+    pub server: ServerArgs,
     /// Super's own cluster domain [default: that of this process's search path, or cluster.local]
     #[arg(long, value_name = "DOMAIN")]
     pub super_domain: Option<Domain>,
 }
 
+/// Of a process that serves one super beside the syncer.
 #[derive(Args)]
-pub(crate) struct DoorArgs {
+pub(crate) struct ServerArgs {
     #[command(flatten)]
     pub file: ConfigFile,
-    /// Which super to serve, if there are several.
+    /// Which super to serve, if it could serve several.
     #[arg(long = "super", value_name = "NAME")]
     pub super_name: Option<String>,
     /// Where to serve /healthz, /readyz and /metrics [default: the config's `listen`]

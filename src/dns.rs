@@ -12,7 +12,7 @@ use crate::{
     signals::stop_signal,
 };
 
-pub(crate) async fn serve(args: DnsArgs) -> Result<bool> {
+pub(crate) async fn serve(DnsArgs { server: args, super_domain }: DnsArgs) -> Result<bool> {
     let config = Config::load_supers(&args.file.config)?;
     let (super_, dns) = match choose(&config, args.super_name.as_deref()) {
         Ok(chosen) => chosen,
@@ -20,7 +20,7 @@ pub(crate) async fn serve(args: DnsArgs) -> Result<bool> {
     };
     let stop = stop_signal()?;
     let listener = http::bind(args.listen.unwrap_or(config.listen))?;
-    let server = Arc::new(Server::bind(super_, dns, args.super_domain)?);
+    let server = Arc::new(Server::bind(super_, dns, super_domain)?);
     let version = env!("CARGO_PKG_VERSION");
     tracing::info!(version, listen = %listener.address(), dns = %server.address(), "started");
     let routes = routes::of_server(server.clone(), Server::is_ready, Server::metrics);

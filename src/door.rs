@@ -8,12 +8,12 @@ use sublet_door::Server;
 use sublet_fleet::{Fleet, Replica};
 
 use crate::{
-    cli::{DoorArgs, bad_usage},
+    cli::{ServerArgs, bad_usage},
     http, routes,
     signals::stop_signal,
 };
 
-pub(crate) async fn serve(args: DoorArgs) -> Result<bool> {
+pub(crate) async fn serve(args: ServerArgs) -> Result<bool> {
     let config = Config::load(&args.file.config)?;
     let file = args.file.config.display();
     let super_ = choose(&config, args.super_name.as_deref())

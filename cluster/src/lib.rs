@@ -21,6 +21,7 @@ mod head;
 mod object;
 mod page_size;
 mod plain;
+mod pod_addresses;
 mod relay;
 mod resource;
 mod transport;
@@ -41,4 +42,9 @@ pub use crate::{
 };
 // Internal: public only for Sublet's other crates, as is every hidden method that is no old name.
 #[doc(hidden)]
-pub use crate::{backlog::has_backlog, backoff::backoff_with, cpu::CpuShare};
+pub use crate::{
+    backlog::has_backlog,
+    backoff::backoff_with,
+    cpu::CpuShare,
+    pod_addresses::{PodAddresses, Recency},
+};

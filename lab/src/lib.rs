@@ -12,6 +12,7 @@ mod caller;
 pub mod checkout;
 mod command;
 mod debian;
+mod forwarder;
 mod helm;
 mod http;
 mod image;
@@ -37,6 +38,7 @@ pub use crate::{
     caller::Caller,
     command::{installed, output_of},
     debian::nginx,
+    forwarder::{Forwarder, connect_from},
     helm::Helm,
     http::Request,
     image::Image,

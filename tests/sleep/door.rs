@@ -1,100 +1,20 @@
-//! Whom the door lets in, and how long it can keep them.
+//! Whom the door lets in.
 
 use std::{
-    fs,
     io::{Read, Write},
-    net::{SocketAddr, TcpStream},
+    net::TcpStream,
 };
 
-use socket2::{Domain, Socket, Type};
-use sublet_config::PairKey;
-use sublet_lab::{Caller, Identity, program};
+use sublet_lab::{Caller, Identity, connect_from};
 
 use super::*;
-
-const SLOW_START: Duration = Duration::from_secs(55);
-/// It has 64 s for the schema, which must also cover the server's real start on a busy machine.
-const APPLY_WAITS: Duration = Duration::from_secs(20);
-
-#[test]
-fn kubectl_and_helm_wait_out_a_wake_of_a_minute_and_a_write_is_made_once() {
-    let mut sleepy = Sleepy::new(NOT_BY_ITSELF, Setup::default());
-    sleepy.rig.run();
-    let door = sleepy.door();
-    // Fills kubectl's cache of what the server has, but for the caller with a cache of its own.
-    sleepy.kubectl(&["get", "configmaps"]);
-    sleepy.put_to_sleep();
-    sleepy.rig.stop();
-
-    let files = &sleepy.rig.sandbox;
-    let large = files.write("large", "x".repeat(900_000)).unwrap();
-    let small = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "applied"}});
-    let small = files.write("small.json", small.to_string()).unwrap();
-    let cold_cache = format!("--cache-dir={}", files.path("cold").display());
-    let mut helm = Command::new(program("helm").unwrap());
-    helm.env_clear().env("HOME", files.path("")).env("KUBECONFIG", sleepy.kubeconfig()).arg("list");
-    let callers = [
-        sleepy.kubectl_command(&["get", "configmaps"]),
-        sleepy.kubectl_command(&["get", "configmaps", &cold_cache]),
-        sleepy.kubectl_command(&[
-            "create",
-            "configmap",
-            "created",
-            &format!("--from-file={}", large.display()),
-        ]),
-        helm,
-    ];
-    let mut apply = sleepy.kubectl_command(&["apply", "--filename", small.to_str().unwrap()]);
-    let delayed = sleepy.plane.delay_start();
-    thread::scope(|scope| {
-        for mut caller in callers {
-            scope.spawn(move || output_of(&mut caller).unwrap());
-        }
-        thread::sleep(SLOW_START.saturating_sub(APPLY_WAITS));
-        scope.spawn(move || output_of(&mut apply).unwrap());
-        thread::sleep(APPLY_WAITS);
-        drop(delayed);
-    });
-
-    let made = sleepy.rig.tenant.api.list("default/configmaps").unwrap();
-    let names: Vec<_> = made.iter().filter_map(|it| name_of(it).split('-').next()).collect();
-    assert_eq!(names, ["applied", "created", "kube"]);
-    assert!(door.metric("sublet_door_connections_total", &["result=redirected"]).unwrap() > 0);
-    let admin: Value = serde_json::from_slice(&fs::read(sleepy.kubeconfig()).unwrap()).unwrap();
-    assert!(!door.log().contains(admin["users"][0]["user"]["token"].as_str().unwrap()));
-}
-
-fn connect_from(source: &str, door: &str) -> TcpStream {
-    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
-    socket.bind(&SocketAddr::new(source.parse().unwrap(), 0).into()).unwrap();
-    socket.connect(&door.parse::<SocketAddr>().unwrap().into()).unwrap();
-    socket.into()
-}
 
 /// The status of a request. Only the tenant that made `identity` knows it.
 fn ask(door: &str, source: &str, server_name: &str, identity: &Identity) -> Option<u16> {
     let caller = Caller { address: door, server_name, identity: Some(identity) };
-    let sent = caller.send_on(connect_from(source, door), "GET", "/api", &["connection: close"]);
+    let sent =
+        caller.send_on(connect_from(source, door).unwrap(), "GET", "/api", &["connection: close"]);
     sent.ok().map(|(code, _)| code)
-}
-
-/// A pod's copy that has this address.
-fn plant_copy(key: &PairKey, address: &str) {
-    plant_pod(
-        &key.namespace(&unique("pods")),
-        json!({"tenancy.x-k8s.io/cluster": key.as_str()}),
-        address,
-    );
-}
-
-fn plant_pod(namespace: &str, labels: Value, address: &str) {
-    let api = &SUPER.plane.api;
-    api.create("/namespaces", &json!({"metadata": {"name": namespace}})).unwrap();
-    let mut copy = pod("web", json!({"schedulerName": "none"}));
-    copy["metadata"]["labels"] = labels;
-    eventually("a pod", || api.create(&format!("{namespace}/pods"), &copy));
-    let status = json!({"status": {"podIP": address, "podIPs": [{"ip": address}]}});
-    api.merge(&format!("{namespace}/pods/web/status"), &status).unwrap();
 }
 
 /// The first bytes of a caller that asks for this name.
@@ -161,7 +81,7 @@ fn a_pod_reaches_only_its_own_tenant_and_no_flood_or_stranger_costs_another() {
         assert_eq!(ask(address, source, server_name, &admin), expected, "{source} {server_name}");
     }
 
-    let mut early = connect_from(late_pod, outside);
+    let mut early = connect_from(late_pod, outside).unwrap();
     early.write_all(&hello_for(HOST)).unwrap();
     early.read_exact(&mut [0]).unwrap();
     let unrouted = || door.metric("sublet_door_connections_total", &["result=unrouted"]);
@@ -172,7 +92,7 @@ fn a_pod_reaches_only_its_own_tenant_and_no_flood_or_stranger_costs_another() {
     let hello = hello_for(other_host);
     let flood = |source, bytes: &[u8], count| -> Vec<_> {
         let open = |_| {
-            let mut stream = connect_from(source, outside);
+            let mut stream = connect_from(source, outside).unwrap();
             stream.write_all(bytes).unwrap();
             stream
         };

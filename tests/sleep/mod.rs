@@ -4,6 +4,7 @@ mod causes;
 mod door;
 mod outages;
 mod settings;
+mod waiting;
 
 use std::{
     path::{Path, PathBuf},
@@ -13,6 +14,7 @@ use std::{
     time::Duration,
 };
 
+use sublet_config::PairKey;
 use sublet_lab::{ScaledPlane, Sublet, free_port, output_of};
 
 use crate::harness::*;
@@ -59,9 +61,23 @@ impl Sleepy {
         pair
     }
 
-    /// As the user who has only the door's permissions.
     pub(crate) fn door(&self) -> Sublet {
         start_door(&self.rig, &self.rig.config)
+    }
+
+    /// Takes the pair out of the config, and has a Secret with these labels and this `sleep`
+    /// describe it.
+    fn discover(&mut self, mut labels: Value, sleep: &Value) {
+        let rig = &mut self.rig;
+        labels["tenancy.x-k8s.io/pair"] = json!(rig.name);
+        let metadata =
+            json!({"name": rig.name, "labels": labels, "annotations": {RECORD: sleep.to_string()}});
+        let kubeconfig = rig.tenant.sublet_kubeconfig(rig.tenant.server());
+        let secret = json!({"metadata": metadata, "stringData": {"value": kubeconfig}});
+        SUPER.plane.api.create("tenants/secrets", &secret).unwrap();
+        let selector = format!("tenancy.x-k8s.io/pair={}", rig.name);
+        rig.config["pairs"] = json!([]);
+        rig.config["discovery"] = json!([{"namespace": "tenants", "selector": selector}]);
     }
 
     fn kubeconfig(&self) -> PathBuf {
@@ -146,11 +162,17 @@ fn start_door(rig: &Rig, config: &Value) -> Sublet {
     door
 }
 
-fn launch_door(rig: &Rig, config: &Value) -> Sublet {
+/// As the user who has only the door's permissions.
+fn door_config(rig: &Rig, config: &Value) -> Value {
     let mut config = config.clone();
     let kubeconfig = SUPER.plane.door_kubeconfig(&rig.to_super.url());
     config["supers"]["main"]["kubeconfig"] =
         json!(rig.sandbox.write(&unique("door"), kubeconfig).unwrap());
+    config
+}
+
+fn launch_door(rig: &Rig, config: &Value) -> Sublet {
+    let config = door_config(rig, config);
     let file = rig.sandbox.write(&unique("door"), config.to_string()).unwrap();
     Sublet::start_door(Path::new(BINARY), &rig.sandbox, &file).unwrap()
 }
@@ -183,4 +205,23 @@ fn is_replaced(space: &Space, old: &Value) -> Value {
         ensure!(name_of(&new) != name_of(old), "it is the same");
         Ok(new)
     })
+}
+
+/// A pod's copy that has this address.
+fn plant_copy(key: &PairKey, address: &str) {
+    plant_pod(
+        &key.namespace(&unique("pods")),
+        json!({"tenancy.x-k8s.io/cluster": key.as_str()}),
+        address,
+    );
+}
+
+fn plant_pod(namespace: &str, labels: Value, address: &str) {
+    let api = &SUPER.plane.api;
+    api.create("/namespaces", &json!({"metadata": {"name": namespace}})).unwrap();
+    let mut copy = pod("web", json!({"schedulerName": "none"}));
+    copy["metadata"]["labels"] = labels;
+    eventually("a pod", || api.create(&format!("{namespace}/pods"), &copy));
+    let status = json!({"status": {"podIP": address, "podIPs": [{"ip": address}]}});
+    api.merge(&format!("{namespace}/pods/web/status"), &status).unwrap();
 }

@@ -81,16 +81,7 @@ fn a_discovered_tenant_sleeps_by_a_custom_resources_scale_as_kamajis_does() {
     api.create("rbac.authorization.k8s.io:tenants/rolebindings", &binding).unwrap();
 
     let sleep = json!({"after": "1h", "workload": format!("tenants/tenantcontrolplane.{group}/{name}"), "hosts": [HOST]});
-    let metadata = json!({"name": name, "labels": {"tenancy.x-k8s.io/pair": name}, "annotations": {RECORD: sleep.to_string()}});
-    let kubeconfig = sleepy.rig.tenant.sublet_kubeconfig(sleepy.rig.tenant.server());
-    api.create(
-        "tenants/secrets",
-        &json!({"metadata": metadata, "stringData": {"value": kubeconfig}}),
-    )
-    .unwrap();
-    sleepy.rig.config["pairs"] = json!([]);
-    sleepy.rig.config["discovery"] =
-        json!([{"namespace": "tenants", "selector": format!("tenancy.x-k8s.io/pair={name}")}]);
+    sleepy.discover(json!({}), &sleep);
     sleepy.rig.run();
     let _door = sleepy.door();
 

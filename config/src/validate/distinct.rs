@@ -1,6 +1,9 @@
 //! What pairs may not share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    hash::Hash,
+};
 
 use super::{Source, pair::identity, sleep};
 use crate::{Error, Pair, PairKey, file, file::Spanned};
@@ -47,37 +50,33 @@ pub(super) fn tenants(
     written: &[Written],
     pairs: &[Pair],
 ) -> Result<(), Error> {
-    let mut seen = HashMap::new();
-    for (written, pair) in written.iter().zip(pairs) {
-        if let Some(first) = seen.insert(pair.credentials.destination(), &pair.name) {
-            let name = &pair.name;
-            let server = pair.credentials.server();
-            return Err(source.error(
-                written,
-                format!(
-                    "pairs {first:?} and {name:?} list the same tenant, {server}; expected it once"
-                ),
-            ));
-        }
+    let clash = |first: &Pair, second: &Pair, what: String| {
+        format!("pairs {:?} and {:?} {what}; expected it once", first.name, second.name)
+    };
+    if let Some((first, second, _)) = first_shared(pairs, |pair| [pair.credentials.destination()]) {
+        let what = format!("list the same tenant, {}", pairs[second].credentials.server());
+        return Err(source.error(&written[second], clash(first, &pairs[second], what)));
+    }
+    if let Some((first, second, claim)) = first_shared(pairs, sleep::claims) {
+        let what = format!("share {claim}");
+        return Err(source.error(&written[second], clash(first, &pairs[second], what)));
     }
     Ok(())
 }
 
-pub(super) fn sleepers(
-    source: &Source<'_>,
-    written: &[Written],
-    pairs: &[Pair],
-) -> Result<(), Error> {
-    let mut seen = HashMap::new();
-    for (written, pair) in written.iter().zip(pairs) {
-        let name = &pair.name;
-        for claim in sleep::claims(pair) {
-            if let Some(first) = seen.insert(claim.clone(), name).filter(|first| *first != name) {
-                let problem =
-                    format!("pairs {first:?} and {name:?} share {claim}; expected it once");
-                return Err(source.error(written, problem));
+/// The first of `claims` that two pairs have, with the earlier pair and the index of the later.
+fn first_shared<'a, Claims: IntoIterator<Item: Clone + Eq + Hash>>(
+    pairs: &'a [Pair],
+    claims: impl Fn(&'a Pair) -> Claims,
+) -> Option<(&'a Pair, usize, Claims::Item)> {
+    let mut holders = HashMap::new();
+    for (index, pair) in pairs.iter().enumerate() {
+        for claim in claims(pair) {
+            let holder = *holders.entry(claim.clone()).or_insert(index);
+            if holder != index {
+                return Some((&pairs[holder], index, claim));
             }
         }
     }
-    Ok(())
+    None
 }

@@ -54,7 +54,6 @@ pub(crate) fn config(path: &Path, file: &Arc<File>) -> Result<Config, Error> {
     let pairs = file.pairs.iter().map(|written| pair::one(&source, file, written, &supers));
     let pairs: Vec<_> = pairs.collect::<Result<_, _>>()?;
     distinct::tenants(&source, &file.pairs, &pairs)?;
-    distinct::sleepers(&source, &file.pairs, &pairs)?;
     let discovery = file
         .discovery
         .iter()

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap, net::IpAddr, sync::Arc};
 
 use serde::Deserialize;
-use sublet_cluster::Head;
+use sublet_cluster::{Head, PodAddresses, Recency};
 use sublet_config::PairKey;
 
 use crate::names::{Domain, dashed, normalized};
@@ -25,9 +25,7 @@ pub(crate) struct Pod {
     pub host_network: bool,
     /// Its host name and subdomain, with a dot between, if it has both.
     pub full_host: Option<Box<str>>,
-    /// Of two pods that show one address, the greater has it: by creation time, and then by not
-    /// terminating.
-    pub recency: (String, bool),
+    pub recency: Recency,
 }
 
 #[derive(Debug, PartialEq)]
@@ -117,41 +115,24 @@ fn addresses<'a>(texts: impl IntoIterator<Item = &'a String>) -> impl Iterator<I
 }
 
 impl Pod {
-    /// `None` unless it is a copy that has an address now. A finished pod still shows the one that
-    /// it gave back.
+    /// `None` unless it is a copy that has an address now.
     pub(crate) fn read(head: &Head<'_>) -> Option<Self> {
         #[derive(Deserialize)]
         struct Spec {
-            #[serde(default, rename = "hostNetwork")]
-            host_network: bool,
             hostname: Option<String>,
             subdomain: Option<String>,
         }
-        #[derive(Deserialize)]
-        struct Status {
-            phase: Option<String>,
-            #[serde(rename = "podIPs")]
-            addresses: Vec<Address>,
-        }
-        #[derive(Deserialize)]
-        struct Address {
-            ip: String,
-        }
-        let status: Status = head.field("status")?;
-        if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
-            return None;
-        }
+        let PodAddresses { addresses, host_network, recency } = PodAddresses::of(head)?;
         let marks: Marks = head.metadata("annotations")?;
         let spec: Spec = head.field("spec")?;
         let host = spec.hostname.or_else(|| head.metadata("name"));
-        let time = |field| head.metadata::<String>(field);
         Some(Self {
             tenancy: marks.tenancy(head)?,
             domain: marks.domain.and_then(|domain| domain.parse().ok()).unwrap_or_default(),
-            addresses: addresses(status.addresses.iter().map(|address| &address.ip)).collect(),
-            host_network: spec.host_network,
+            addresses,
+            host_network,
             full_host: host.zip(spec.subdomain).map(|(host, sub)| format!("{host}.{sub}").into()),
-            recency: (time("creationTimestamp")?, time("deletionTimestamp").is_none()),
+            recency,
         })
     }
 }

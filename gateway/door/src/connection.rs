@@ -103,22 +103,26 @@ impl Routed {
             }
             Outcome::OverLimit
         };
-        let own_slot = is_stranger.then(|| door.strangers_connections.take(source_of(source)));
-        let _own_slot =
-            own_slot.map(|it| it.ok_or_else(|| over_limit("connections"))).transpose()?;
+        let _strangers_slot = if is_stranger {
+            let slot = door.strangers_connections.take(source_of(source));
+            Some(slot.ok_or_else(|| over_limit("connections"))?)
+        } else {
+            None
+        };
         let slot = door.connections.take((key.clone(), origin));
         let _slot = slot.ok_or_else(|| over_limit("connections"))?;
         ticket.release();
 
         let limit = door.served().settings.tenants_per_source.get() as usize;
-        let claim = is_stranger.then(|| door.strangers.lock().claim(source, key, limit));
-        if claim.as_ref().is_some_and(Option::is_none) {
+        let claim =
+            if is_stranger { door.strangers.lock().claim(source, key, limit) } else { None };
+        if is_stranger && claim.is_none() {
             // It may use a tenant that others keep awake.
             let server = if tenant.is_awake() { tenant.dial().await } else { None };
             let server = server.ok_or_else(|| over_limit("door.tenantsPerSource"))?;
             return pass(door, &tenant, caller, &hello, server).await;
         }
-        let _visit = tenant.visit(claim.flatten());
+        let _visit = tenant.visit(claim);
         let mut connecting = pin!(tenant.connect());
         let soon = door.stopping.run_until_cancelled(timeout_at(opening_at, &mut connecting));
         if let Some(Ok(server)) = soon.await {

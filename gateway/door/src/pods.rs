@@ -12,7 +12,8 @@ use k8s_openapi::api::core::v1::Pod;
 use parking_lot::RwLock;
 use serde::Deserialize;
 use sublet_cluster::{
-    Client, Head, Health, Key, Object, Resource, Selector, Sink, Summarize, Watch,
+    Client, Head, Health, Key, Object, PodAddresses, Recency, Resource, Selector, Sink, Summarize,
+    Watch,
 };
 use sublet_config::PairKey;
 use tokio::{sync::watch, time::sleep};
@@ -27,12 +28,10 @@ const PROBE_EVERY: Duration = Duration::from_secs(30);
 struct Holder {
     pair: PairKey,
     addresses: Vec<IpAddr>,
-    /// Of two pods that show one address, the greater has it: by creation time, and then by not
-    /// terminating.
-    recency: (String, bool),
+    recency: Recency,
 }
 
-/// `None` for a pod that has no address of its own. A finished one still shows what it gave back.
+/// `None` for a pod that has no address of its own.
 struct Read(Option<Arc<Holder>>);
 
 impl Summarize for Read {
@@ -49,39 +48,14 @@ fn holder(head: &Head<'_>) -> Option<Holder> {
         #[serde(rename = "app.kubernetes.io/instance")]
         release: Option<String>,
     }
-    #[derive(Deserialize)]
-    struct Spec {
-        #[serde(default, rename = "hostNetwork")]
-        host_network: bool,
-    }
-    #[derive(Deserialize)]
-    struct Status {
-        phase: Option<String>,
-        #[serde(rename = "podIPs")]
-        addresses: Vec<Address>,
-    }
-    #[derive(Deserialize)]
-    struct Address {
-        ip: IpAddr,
-    }
     let labels: Labels = head.metadata("labels")?;
     let namespace: String = head.metadata("namespace")?;
     let pair = match labels.key {
         Some(key) => Some(PairKey::chosen(&key)).filter(|key| key.has_namespace(&namespace))?,
         None => PairKey::of(&labels.release?),
     };
-    let status: Status = head.field("status")?;
-    let has_own = !head.field::<Spec>("spec")?.host_network
-        && !matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
-    let time = |field| head.metadata::<String>(field);
-    has_own.then(|| Holder {
-        pair,
-        addresses: status.addresses.iter().map(|address| address.ip).collect(),
-        recency: (
-            time("creationTimestamp").unwrap_or_default(),
-            time("deletionTimestamp").is_none(),
-        ),
-    })
+    let PodAddresses { addresses, host_network, recency } = PodAddresses::of(head)?;
+    (!host_network).then_some(Holder { pair, addresses, recency })
 }
 
 #[derive(Default)]

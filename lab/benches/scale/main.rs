@@ -50,7 +50,9 @@ enum Scenario {
     Neighbour,
     /// Simulated: 900 of 1,000 tenants sleep, and a node is drained.
     Asleep,
-    /// Real API servers: what the door adds to a request, and 200 wakes.
+    /// Real API servers: what the door adds to a request.
+    Door,
+    /// Real API servers: 200 wakes.
     Wakes,
     /// The real node, which needs root: a wake beside a bare start of the tenant chart.
     WakeTime,
@@ -133,6 +135,7 @@ fn main() -> Result<()> {
             Scenario::Dns => dns::run(subject),
             Scenario::Neighbour => neighbour::run(subject, &options.rows, &options.scales),
             Scenario::Asleep => sleep::fleet::run(subject),
+            Scenario::Door => sleep::wakes::door(subject),
             Scenario::Wakes => sleep::wakes::run(subject),
             Scenario::WakeTime => sleep::real_node::run(subject),
         }?;

@@ -28,7 +28,11 @@ struct Tenant {
     scaled: ScaledPlane,
 }
 
-pub(crate) fn run(subject: &Subject) -> Result<()> {
+/// Calls `measure` with the port of a door before tenants that sync.
+fn with_door(
+    subject: &Subject,
+    measure: impl FnOnce(&Installation<'_>, &[Tenant], u16) -> Result<()>,
+) -> Result<()> {
     let super_ = Plane::super_cluster(Options::default())?;
     super_.allow_sleep()?;
     let _nodes = SimulatedNodes::start(&super_.api, &["one"])?;
@@ -51,11 +55,21 @@ pub(crate) fn run(subject: &Subject) -> Result<()> {
     let sublet = installation.start("sublet.yaml")?;
     reach("pairs that sync", TENANTS, || Ok(starts(&sublet)))?;
     let (_door, port) = installation.start_door("door.yaml")?;
+    measure(&installation, &tenants, port)
+}
 
+pub(crate) fn door(subject: &Subject) -> Result<()> {
     table::start("The door, on real API servers");
-    overhead(&tenants[0].plane, port)?;
+    with_door(subject, |_, tenants, port| overhead(&tenants[0].plane, port))
+}
+
+pub(crate) fn run(subject: &Subject) -> Result<()> {
+    table::start("Wakes, on real API servers");
+    with_door(subject, count_errors)
+}
+
+fn count_errors(installation: &Installation<'_>, tenants: &[Tenant], port: u16) -> Result<()> {
     let errors = thread::scope(|scope| {
-        let installation = &installation;
         let waking = |tenant| scope.spawn(move || wakes(installation, tenant, port));
         let threads: Vec<_> = tenants.iter().map(waking).collect();
         let errors =
