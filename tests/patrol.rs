@@ -1,5 +1,7 @@
 //! The patroller repairs what happened while nobody watched.
 
+use std::collections::BTreeSet;
+
 use crate::harness::*;
 
 /// Stops `sublet`, and makes one of each finding in both directions.
@@ -130,4 +132,37 @@ fn a_namespace_recreated_unseen_keeps_its_copy_and_has_its_contents_judged_one_b
         )?;
         gone(&space.super_, &space.down("configmaps/old"))
     });
+}
+
+#[test]
+fn an_idle_tenant_gets_eight_requests_a_patrol_and_each_of_its_watches_has_its_turn() {
+    let unmonitored =
+        Options { controller_flags: vec!["--controllers=*,-nodelifecycle"], ..Options::default() };
+    let pair = json!({"heartbeat": false});
+    let mut rig = Rig::new(Setup { pair, tenant: unmonitored, ..Setup::patrolling() });
+    let gateway = format!("127.0.0.1:{}", sublet_lab::free_port().unwrap());
+    rig.config["gateway"] = json!({"listen": gateway, "address": gateway});
+    rig.run();
+    rig.assert_quiet();
+    let patrols = || rig.metric("sublet_patrol_runs_total", &["result=ok"]);
+    let before = patrols();
+    rig.forget_requests();
+    rig.more_patrols(rig.to_tenant.open_watches().len().div_ceil(2) as u64);
+    let log = rig.to_tenant.log();
+    let begun = patrols() - before + 1;
+
+    let collection = |path: &str| path.split('?').next().unwrap().to_owned();
+    let is_probe = |path: &&str| path.ends_with("timeoutSeconds=1") || path.contains("limit=1");
+    let (probes, others): (Vec<_>, Vec<_>) =
+        log.iter().map(|exchange| exchange.request.path.as_str()).partition(is_probe);
+    assert!(probes.len() as u64 <= 4 * begun, "{probes:#?}");
+    // Each of these has a timer of its own, with the patrol's period.
+    let others: BTreeSet<_> = others.into_iter().filter(|it| !it.contains("watch=true")).collect();
+    assert!(others.len() <= 4, "{others:#?}");
+    let probed: BTreeSet<_> = probes.into_iter().map(collection).collect();
+    for watch in rig.to_tenant.open_watches() {
+        assert!(probed.contains(&collection(&watch)), "{watch} is not in {probed:#?}");
+        let seconds: u32 = watch.split("timeoutSeconds=").nth(1).unwrap().parse().unwrap();
+        assert!(seconds <= 360, "{watch}");
+    }
 }

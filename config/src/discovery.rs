@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::{
     Config, Credentials, Discovery, Pair, PairKey, Scheduler, Upkeep,
     names::{MAX_KEY, MAX_LABEL, MAX_NAME, NAME_LABEL, is_dns_label},
-    validate::{self, MAX_PAIRS, sleep},
+    validate::{self, MAX_PAIRS, SecretSays, sleep},
 };
 
 const KEY_LABEL: &str = "tenancy.x-k8s.io/key";
 const PROFILE_LABEL: &str = "tenancy.x-k8s.io/profile";
+const HEARTBEAT_LABEL: &str = "tenancy.x-k8s.io/heartbeat";
 const PAUSED_LABEL: &str = "tenancy.x-k8s.io/paused";
 const SCHEDULER_LABEL: &str = "tenancy.x-k8s.io/scheduler";
 const CLUSTER_NAME_LABELS: [&str; 2] = ["cluster.x-k8s.io/cluster-name", "kamaji.clastix.io/name"];
@@ -84,7 +85,11 @@ impl Config {
             secret.label(PROFILE_LABEL),
             &place.super_name,
             credentials,
-            (secret.namespace, annotations.get(sleep::ANNOTATION).map(String::as_str)),
+            &SecretSays {
+                namespace: secret.namespace,
+                sleep: annotations.get(sleep::ANNOTATION).map(String::as_str),
+                needs_heartbeats: secret.label(HEARTBEAT_LABEL) != Some("false"),
+            },
         )?;
         pair.profile = secret.label(PROFILE_LABEL).map(Into::into);
         pair.upkeep = Upkeep::of(&secret.labels, &secret.data);

@@ -171,6 +171,7 @@ pub(crate) struct Pair {
     pub hardened: Option<Spanned<bool>>,
     pub pod_security: Option<PodSecurity>,
     pub heartbeat: Option<bool>,
+    pub heartbeat_period: Option<Text>,
     pub paused: Option<bool>,
     pub service_range: Option<Text>,
     pub cluster_domain: Option<Text>,

@@ -169,6 +169,9 @@ pub struct Pair {
     pub hardened: bool,
     pub pod_security: PodSecurity,
     pub heartbeat: bool,
+    /// Internal to Sublet.
+    #[doc(hidden)]
+    pub heartbeat_period: Duration,
     /// Only heartbeats and token renewals go on.
     pub paused: bool,
     /// Where its pods reach the tenant's API server.

@@ -13,10 +13,18 @@ const RELIST_DEADLINE: Duration = Duration::from_mins(1);
 
 type Counts = HashMap<(String, Finding), i64>;
 
+/// Which caches a patrol checks: the tenant's that have this `turn`, and super's unless another
+/// pair's patrol has just done so.
+struct Probe {
+    turn: usize,
+    recent: Duration,
+}
+
 /// Patrols as soon as the pair syncs, and then every `period`.
 pub async fn patrol_every(pair: &Pair, period: Duration) -> Infallible {
     let mut counts = Counts::new();
     let mut is_first = true;
+    let mut turn = 0;
     let mut next = Instant::now() + period;
     loop {
         tokio::select! {
@@ -26,28 +34,28 @@ pub async fn patrol_every(pair: &Pair, period: Duration) -> Infallible {
         let started = Instant::now();
         // Pairs that start together drift apart, so that their probes do not all come at once.
         next = started + if is_first { backoff(1, period, period) } else { period };
-        let result = patrol(pair, (!is_first).then_some(period), &mut counts).await.unwrap_or_else(
-            |error| {
-                tracing::warn!(pair = pair.name(), %error, "the patrol failed");
-                PatrolResult::Failed
-            },
-        );
+        let probe = (!is_first).then_some(Probe { turn, recent: period / 2 });
+        let result = patrol(pair, probe, &mut counts).await.unwrap_or_else(|error| {
+            tracing::warn!(pair = pair.name(), %error, "the patrol failed");
+            PatrolResult::Failed
+        });
+        turn += usize::from(result == PatrolResult::Ok);
         is_first &= result != PatrolResult::Ok;
         pair.metrics().patrolled(pair.name(), result, started.elapsed());
     }
 }
 
-/// The first patrol has no `period`: its caches and identities were checked a moment ago.
+/// The first patrol has no `probe`: its caches and identities were checked a moment ago.
 async fn patrol(
     pair: &Pair,
-    period: Option<Duration>,
+    probe: Option<Probe>,
     counts: &mut Counts,
 ) -> Result<PatrolResult, Error> {
     if pair.state() != State::Syncing {
         return Ok(PatrolResult::Skipped);
     }
-    if let Some(period) = period {
-        pair.probe_caches(period / 2).await?;
+    if let Some(Probe { turn, recent }) = probe {
+        pair.probe_caches_in_turn(turn, recent).await?;
         if !pair.verify_identity().await? {
             return Ok(PatrolResult::Skipped);
         }

@@ -21,9 +21,8 @@ use crate::{
     writer::version_of,
 };
 
-/// A kubelet's own figures.
-const PERIOD: Duration = Duration::from_secs(10);
-const LEASE_SECONDS: i32 = 40;
+/// As a kubelet's does, a Lease lasts for so many heartbeats.
+const BEATS_A_LEASE: u32 = 4;
 /// Each request under way costs memory, so a few nodes take turns.
 const NODES_IN_TURN: usize = 16;
 /// Never one alone, which a request that hangs would stop.
@@ -36,6 +35,7 @@ type Versions = HashMap<Box<str>, u64>;
 pub(crate) struct Heartbeat {
     pub live: Arc<LiveReader>,
     pub gate: Arc<Gate>,
+    pub period: Duration,
 }
 
 impl Heartbeat {
@@ -44,10 +44,10 @@ impl Heartbeat {
     pub(crate) async fn run(&self) -> Infallible {
         let mut versions = Versions::new();
         // Pairs that start together drift apart.
-        let mut pause = backoff(1, PERIOD, PERIOD);
+        let mut pause = backoff(1, self.period, self.period);
         loop {
             self.gate.reached(Access::Heartbeats).await;
-            let next = Instant::now() + std::mem::replace(&mut pause, PERIOD);
+            let next = Instant::now() + std::mem::replace(&mut pause, self.period);
             versions = self.beat(&versions).await;
             sleep_until(next).await;
         }
@@ -93,7 +93,7 @@ impl Heartbeat {
         {
             return Ok(version);
         }
-        let lease = whole_lease(node, &now);
+        let lease = whole_lease(node, &now, self.period * BEATS_A_LEASE);
         match tenant.get::<()>(&LEASES, &key).await? {
             Some(found) => send(patch(found.version, lease)).await,
             None => send(Verb::Create(lease)).await,
@@ -101,12 +101,12 @@ impl Heartbeat {
     }
 }
 
-fn whole_lease(node: &Object, now: &MicroTime) -> Value {
+fn whole_lease(node: &Object, now: &MicroTime, lasts: Duration) -> Value {
     let name = node.key.name();
     let owner = json!({"apiVersion": "v1", "kind": "Node", "name": name, "uid": node.uid});
     json!({
         "metadata": {"ownerReferences": [owner]},
-        "spec": {"holderIdentity": name, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now},
+        "spec": {"holderIdentity": name, "leaseDurationSeconds": lasts.as_secs(), "renewTime": now},
     })
 }
 

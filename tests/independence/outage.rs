@@ -6,15 +6,16 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::harness::*;
 
-/// Longer than the 10 s between two heartbeats.
-const A_BEAT_AND_MORE: Duration = Duration::from_secs(12);
+const SEVERAL_BEATS: Duration = Duration::from_secs(3);
 
 /// A rig whose tenant has one pod, and so one virtual node, which has had a heartbeat.
 fn rig_with_a_node() -> (Rig, Space) {
-    let rig = Rig::start(Setup::default());
+    let rig = Rig::start(Setup { pair: json!({"heartbeatPeriod": "1s"}), ..Setup::default() });
     let space = rig.space();
     space.run(pod("web", json!({})));
     await_heartbeats(&rig, 1);
+    let leases = rig.tenant.api.list("coordination.k8s.io:kube-node-lease/leases").unwrap();
+    assert_eq!(leases[0]["spec"]["leaseDurationSeconds"], 4);
     (rig, space)
 }
 
@@ -44,16 +45,17 @@ fn take_super_down(rig: &Rig) {
 #[test]
 fn heartbeats_go_on_while_super_is_down_for_longer_than_the_lease_lasts() {
     let (rig, space) = rig_with_a_node();
+    let nodes = rig.tenant.api.list("/nodes").unwrap().len();
     take_super_down(&rig);
     settles("the outage to show", || rig.is_in_state("unreachable"));
     rig.forget_requests();
-    // Three span 20 s, and Sublet's Lease in super lasts 15 s.
-    await_heartbeats(&rig, 3);
+    // Sublet's Lease in super lasts 15 s.
+    await_heartbeats(&rig, 17 * nodes);
 
     assert!(rig.to_tenant.cut_watches("") > 0);
     rig.forget_requests();
     // The first may have been under way.
-    await_heartbeats(&rig, 2);
+    await_heartbeats(&rig, 2 * nodes);
     rig.is_in_state("unreachable").unwrap();
 
     rig.to_super.heal();
@@ -71,10 +73,10 @@ fn a_held_pair_has_no_heartbeats_and_gets_none_by_super_going_down() {
     rig.tenant.api.merge("/namespaces/kube-system", &record).unwrap();
     settles("the hold", || rig.is_in_state("held"));
     rig.forget_requests();
-    consistently("silence", A_BEAT_AND_MORE, || same(&heartbeats(&rig), &0));
+    consistently("silence", SEVERAL_BEATS, || same(&heartbeats(&rig), &0));
 
     take_super_down(&rig);
-    consistently("silence in the outage", A_BEAT_AND_MORE, || same(&heartbeats(&rig), &0));
+    consistently("silence in the outage", SEVERAL_BEATS, || same(&heartbeats(&rig), &0));
 }
 
 #[test]

@@ -157,6 +157,12 @@ fn check_names_a_live_scheduler_a_node_life_cycle_controller_and_an_unreachable_
         report.contains("node life-cycle controller, and the pair has `heartbeat: false`"),
         "{report}"
     );
+    calm.config["pairs"][0]["heartbeat"] = json!(true);
+    calm.config["pairs"][0]["heartbeatPeriod"] = json!("1m");
+    eventually("a word on the period", || {
+        let (_, report) = calm.command(&["check"]);
+        report.contains("well over the pair's heartbeatPeriod").then_some(()).context(report)
+    });
 }
 
 #[test]

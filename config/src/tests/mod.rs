@@ -15,16 +15,20 @@ pairs:
       kubeconfig: a.kubeconfig
 ";
 
+fn kubeconfig(server: &str, user: &str) -> String {
+    format!(
+        "current-context: c\ncontexts: [{{name: c, context: {{cluster: c, user: u}}}}]\n\
+         clusters: [{{name: c, cluster: {{server: 'https://{server}'}}}}]\n\
+         users: [{{name: u, user: {{{user}}}}}]\n"
+    )
+}
+
 fn load(text: &str) -> Result<Config, String> {
     let folder = tempfile::tempdir().unwrap();
     for (name, server) in
         [("super", "s.test"), ("a", "a.test"), ("b", "b.test"), ("a-again", "A.test:443/")]
     {
-        let kubeconfig = format!(
-            "current-context: c\ncontexts: [{{name: c, context: {{cluster: c, user: u}}}}]\n\
-             clusters: [{{name: c, cluster: {{server: 'https://{server}'}}}}]\n\
-             users: [{{name: u, user: {{token: t}}}}]\n"
-        );
+        let kubeconfig = kubeconfig(server, "token: t");
         fs::write(folder.path().join(format!("{name}.kubeconfig")), kubeconfig).unwrap();
     }
     fs::write(folder.path().join("broken.kubeconfig"), "users:\n- user: {token: hunter2}}\n")
@@ -215,11 +219,7 @@ fn a_secret_names_its_pair_as_its_writer_does_and_may_run_and_read_nothing() {
     let config =
         load(&format!("{MINIMAL}discovery: [{{}}]\nprofiles: {{gold: {{weight: 3}}}}")).unwrap();
     let discover = |name, key: &str, label: (&str, &str), user: &str| {
-        let kubeconfig = format!(
-            "current-context: c\ncontexts: [{{name: c, context: {{cluster: c, user: u}}}}]\n\
-             clusters: [{{name: c, cluster: {{server: 'https://b.test'}}}}]\n\
-             users: [{{name: u, user: {{{user}}}}}]\n"
-        );
+        let kubeconfig = kubeconfig("b.test", user);
         let labels = [(label.0.into(), label.1.into())].into();
         let data = [(key.into(), kubeconfig.into())].into();
         config.discover(
@@ -368,4 +368,36 @@ fn of_kamajis_kubeconfigs_the_one_with_a_name_is_taken_and_none_with_a_proxy() {
     assert_eq!(discover(&kamajis).unwrap(), "b.team.svc:6443");
     let proxied = [("value", "server: 'https://b.test', proxy-url: 'http://proxy.test'")];
     assert!(discover(&proxied).unwrap_err().contains("names a proxy"));
+}
+
+#[test]
+fn a_secret_can_decline_heartbeats_unless_the_config_has_a_word_on_them() {
+    for (defaults, label, expected) in [
+        ("{}", "", true),
+        ("{}", "false", false),
+        ("{heartbeat: true}", "false", true),
+        ("{heartbeat: false}", "true", false),
+    ] {
+        let config = load(&format!("{MINIMAL}discovery: [{{}}]\ndefaults: {defaults}")).unwrap();
+        let secret = KubeconfigSecret {
+            namespace: "team",
+            name: "b",
+            labels: [("tenancy.x-k8s.io/heartbeat".into(), label.into())].into(),
+            data: [("value".into(), kubeconfig("b.test", "token: t").into())].into(),
+        };
+        let pair = config.discover(&config.discovery[0], &secret).unwrap();
+        assert_eq!(pair.heartbeat, expected, "{defaults} {label}");
+    }
+}
+
+#[test]
+fn a_heartbeats_period_has_a_range() {
+    let period = |text: &str| {
+        let config = load(&format!("{MINIMAL}defaults: {{heartbeatPeriod: {text}}}"));
+        config.map(|it| it.pairs[0].heartbeat_period.as_secs())
+    };
+    assert_eq!([period("null"), period("1m30s")], [Ok(10), Ok(90)]);
+    for text in ["0", "999ms", "11m", "often"] {
+        assert!(period(text).unwrap_err().contains("heartbeatPeriod"), "{text}");
+    }
 }

@@ -11,7 +11,7 @@ mod values;
 
 use std::{cell::RefCell, net::Ipv4Addr, num::NonZeroU32, path::Path, sync::Arc, time::Duration};
 
-pub(crate) use self::pair::discovered;
+pub(crate) use self::pair::{SecretSays, discovered};
 use self::values::Source;
 use crate::{
     Config, Discovery, Error, Gateway, Origin, Super, Tls,

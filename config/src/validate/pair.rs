@@ -1,6 +1,6 @@
 //! One pair: its own keys over its profile's, over the defaults.
 
-use std::{cell::RefCell, net::Ipv4Addr, num::NonZeroU32};
+use std::{cell::RefCell, net::Ipv4Addr, num::NonZeroU32, ops::RangeInclusive, time::Duration};
 
 use super::{Source, layers::Layers, sleep, values::PLACEHOLDER};
 use crate::{
@@ -9,6 +9,7 @@ use crate::{
     file::Spanned,
     file::{self, File},
     names::{MAX_KEY, MAX_LABEL, MAX_NAME},
+    parse_duration,
 };
 
 const MAX_WEIGHT: u32 = 100;
@@ -16,6 +17,10 @@ const MAX_WEIGHT: u32 = 100;
 const MAX_SUPER_SERVICES: usize = 64;
 /// With the cluster's own three, they fit the 2,048 characters of a search path.
 const MAX_SEARCH_DOMAINS: usize = 6;
+/// A kubelet's own.
+const HEARTBEAT_PERIOD: Duration = Duration::from_secs(10);
+const HEARTBEAT_PERIODS: RangeInclusive<Duration> =
+    Duration::from_secs(1)..=Duration::from_mins(10);
 const CACHE_LIMIT: usize = 256 << 20;
 
 pub(super) fn identity(
@@ -134,13 +139,20 @@ pub(super) fn serving<'a, T>(
     }
 }
 
+/// What a discovered Secret adds to the config's settings.
+pub(crate) struct SecretSays<'a> {
+    pub namespace: &'a str,
+    pub sleep: Option<&'a str>,
+    pub needs_heartbeats: bool,
+}
+
 pub(crate) fn discovered(
     config: &Config,
     identity: (String, PairKey),
     profile: Option<&str>,
     super_name: &str,
     credentials: Credentials,
-    (namespace, own_sleep): (&str, Option<&str>),
+    says: &SecretSays<'_>,
 ) -> Result<Pair, String> {
     let Origin { path, file, .. } = &config.origin;
     let profile = profile.map(|name| {
@@ -161,9 +173,11 @@ pub(crate) fn discovered(
     let source = Source(path, RefCell::default());
     let name = &identity.0;
     let inherited = sleep::Keys::of(&source, &layers, name).map_err(|error| error.to_string())?;
-    let own = own_sleep.map(|text| sleep::Keys::in_secret(text, namespace, name)).transpose()?;
+    let own =
+        says.sleep.map(|text| sleep::Keys::in_secret(text, says.namespace, name)).transpose()?;
     let mut pair = build(&source, &layers, identity, super_name, credentials, address)
         .map_err(|error| error.to_string())?;
+    pair.heartbeat = layers.pick(|l| &l.heartbeat).copied().unwrap_or(says.needs_heartbeats);
     // One that names no workload is served, and never sleeps.
     own.unwrap_or_default().over(inherited).apply_to(&mut pair)?;
     Ok(pair)
@@ -189,6 +203,11 @@ fn build(
     let api_address = address.transpose()?.unwrap_or(server);
     let cache_limit =
         layers.pick(|l| &l.tenant.cache_limit).map(|limit| limit.thousandths() / 1000);
+    let heartbeat_period = layers.pick(|l| &l.heartbeat_period).map(|text| {
+        source.read("heartbeatPeriod", text, "a duration from 1s to 10m, like 30s", |text| {
+            parse_duration(text).ok().filter(|period| HEARTBEAT_PERIODS.contains(period))
+        })
+    });
     Ok(Pair {
         policy: policy(source, layers, &name, &api_address)?,
         allow: allow(layers, &name),
@@ -212,6 +231,7 @@ fn build(
             .unwrap_or(NonZeroU32::MIN),
         pod_security: layers.pick(|l| &l.pod_security).copied().unwrap_or_default(),
         heartbeat: layers.pick(|l| &l.heartbeat).copied().unwrap_or(true),
+        heartbeat_period: heartbeat_period.transpose()?.unwrap_or(HEARTBEAT_PERIOD),
         api_address,
         client_ca: client_ca
             .transpose()?

@@ -17,6 +17,8 @@ static NODES: Resource = Resource::of::<Node>();
 const PROBE: &str = "sublet-check";
 const LOOKS: u32 = 30;
 const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// Half the shortest grace period that any supported version has by default.
+const LONGEST_SAFE_PERIOD: Duration = Duration::from_secs(20);
 const SCHEDULER_IS_LIVE_FOR: SignedDuration = SignedDuration::from_mins(1);
 
 pub(super) async fn probe(client: &Client, pair: &Pair, checked: &mut Checked) {
@@ -32,6 +34,9 @@ pub(super) async fn probe(client: &Client, pair: &Pair, checked: &mut Checked) {
     let flag = "--controllers=*,-nodelifecycle";
     match has_node_life_cycle_controller(client).await {
         Ok(false) => {}
+        Ok(true) if pair.heartbeat && pair.heartbeat_period > LONGEST_SAFE_PERIOD => checked.warnings.push(format!(
+            "it runs the node life-cycle controller, which marks its pods NotReady unless its --node-monitor-grace-period is well over the pair's heartbeatPeriod. Give its controller manager {flag}"
+        )),
         Ok(true) if pair.heartbeat => checked.warnings.push(format!(
             "it runs the node life-cycle controller, which marks its pods NotReady whenever Sublet is down, and in a long outage may evict some. Give its controller manager {flag}"
         )),

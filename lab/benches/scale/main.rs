@@ -1,6 +1,7 @@
 //! `cargo bench -p sublet-lab`: what the release binary costs, as Markdown tables.
 #![allow(clippy::cast_precision_loss, reason = "figures are shown to three digits")]
 
+mod audit;
 mod churn;
 mod dns;
 mod fleet;
@@ -10,6 +11,7 @@ mod neighbour;
 mod plot;
 mod pods;
 mod real;
+mod rest;
 mod simulated;
 mod sleep;
 mod table;
@@ -32,6 +34,8 @@ enum Scenario {
     Varied,
     /// Real API servers: 20 idle tenants.
     Idle,
+    /// Real API servers: what an idle tenant costs them.
+    Rest,
     /// Real API servers: a standby takes over.
     Takeover,
     /// Simulated: 10,000 pods over 100 tenants, then a restart, patrols and two replicas.
@@ -72,6 +76,9 @@ struct Options {
     /// Leave out the virtual nodes' heartbeats, to see what the pods alone cost.
     #[arg(long)]
     no_heartbeats: bool,
+    /// Have `plain` and `varied` run with no Events in super, and none mirrored.
+    #[arg(long)]
+    no_events: bool,
     /// The fleets of `sizes`, in tenants. Each has 100 pods.
     #[arg(long, value_delimiter = ',', default_value = "10,100,1000")]
     tenants: Vec<NonZeroUsize>,
@@ -98,6 +105,7 @@ struct Subject {
     binary: PathBuf,
     qps: Option<u32>,
     heartbeat: bool,
+    events: bool,
 }
 
 fn main() -> Result<()> {
@@ -117,7 +125,12 @@ fn main() -> Result<()> {
         Some(file) => checkout::path("").join(file),
         None => checkout::build(&["--release", "--locked"])?,
     };
-    let subject = &Subject { binary, qps: options.qps, heartbeat: !options.no_heartbeats };
+    let subject = &Subject {
+        binary,
+        qps: options.qps,
+        heartbeat: !options.no_heartbeats,
+        events: !options.no_events,
+    };
     let all = Scenario::value_variants();
     let is_chosen =
         |one: &&Scenario| options.scenarios.is_empty() || options.scenarios.contains(one);
@@ -126,6 +139,7 @@ fn main() -> Result<()> {
             Scenario::Plain => real::pods(subject, "Plain pods", pods::plain),
             Scenario::Varied => real::pods(subject, "Varied pods", pods::varied),
             Scenario::Idle => real::idle(subject),
+            Scenario::Rest => rest::run(subject),
             Scenario::Takeover => real::takeover(subject),
             Scenario::Burst => fleet::burst(subject),
             Scenario::Fairness => fleet::fairness(subject),

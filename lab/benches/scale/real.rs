@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashSet,
-    fs,
     ops::Range,
     sync::{
         Arc,
@@ -16,10 +15,11 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use sublet_config::PairKey;
-use sublet_lab::{Api, Options, Plane, Sandbox, SimulatedNodes, SimulatedUsage, name_of, wait_for};
+use sublet_lab::{Api, Options, Plane, SimulatedNodes, SimulatedUsage, name_of, wait_for};
 
 use crate::{
     Subject,
+    audit::{self, Audit},
     installation::{Installation, reach, starts},
     meter,
     pods::SETTINGS,
@@ -37,35 +37,6 @@ const TAKEOVERS: usize = 3;
 /// Long enough for a patrol, which is part of rest.
 const REST: Duration = Duration::from_secs(65);
 
-/// An API server's own log of Sublet's writes.
-struct Audit(Sandbox);
-
-impl Audit {
-    fn new() -> Result<(Self, Options)> {
-        let sandbox = Sandbox::new()?;
-        let verbs = ["create", "update", "patch", "delete"];
-        let policy = json!({
-            "apiVersion": "audit.k8s.io/v1",
-            "kind": "Policy",
-            "omitStages": ["RequestReceived"],
-            "rules": [{"level": "Metadata", "users": ["sublet"], "verbs": verbs}],
-        });
-        let files = [
-            ("policy-file", sandbox.write("policy", policy.to_string())?),
-            ("log-path", sandbox.path("log")),
-        ];
-        let flags = files.map(|(flag, file)| &*format!("--audit-{flag}={}", file.display()).leak());
-        Ok((Self(sandbox), Options { api_server_flags: flags.into(), ..Options::default() }))
-    }
-
-    /// How many writes there were so far to Events, and to anything else but Leases.
-    fn writes(&self) -> Result<[usize; 2]> {
-        let log = fs::read_to_string(self.0.path("log"))?;
-        let count = |resource: &str| log.matches(&format!(r#""resource":"{resource}""#)).count();
-        Ok([count("events"), log.lines().count() - count("events") - count("leases")])
-    }
-}
-
 /// What Sublet and the servers have used since they started.
 #[derive(Default)]
 struct Spent {
@@ -79,7 +50,7 @@ impl Spent {
     fn so_far(sublet: u32, planes: [(&Plane, &Audit); 2]) -> Result<Self> {
         let mut spent = Self::default();
         for (plane, audit) in planes {
-            let [events, other_writes] = audit.writes()?;
+            let [events, other_writes] = audit.events_and_others()?;
             spent.events += events;
             spent.other_writes += other_writes;
             for pid in plane.server_pids() {
@@ -176,7 +147,7 @@ impl<'a> Load<'a> {
     }
 }
 
-fn access(name: &str, plane: &Plane) -> (String, String) {
+pub(crate) fn access(name: &str, plane: &Plane) -> (String, String) {
     (name.into(), plane.sublet_kubeconfig(plane.server()))
 }
 
@@ -189,15 +160,32 @@ fn json_size(api: &Api, path: &str) -> Result<usize> {
     Ok(api.list(path)?.into_iter().map(size).sum())
 }
 
+/// A scheduler has no flag for that. Admission refuses them before anything is stored.
+fn forbid_schedulers_events(api: &Api) -> Result<()> {
+    let group = "admissionregistration.k8s.io";
+    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["events"]});
+    let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]});
+    let binding = json!({"policyName": "no-events", "validationActions": ["Deny"]});
+    for (plural, spec) in [("policies", policy), ("policybindings", binding)] {
+        let object = json!({"metadata": {"name": "no-events"}, "spec": spec});
+        api.create(&format!("{group}:/validatingadmission{plural}"), &object)?;
+    }
+    Ok(())
+}
+
 pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> Result<()> {
-    let (super_audit, super_options) = Audit::new()?;
-    let (tenant_audit, tenant_options) = Audit::new()?;
+    let (super_audit, super_options) = Audit::of(audit::WRITES)?;
+    let (tenant_audit, tenant_options) = Audit::of(audit::WRITES)?;
     let super_ = Plane::super_cluster(super_options)?;
     let tenant = Plane::tenant(tenant_options)?;
     let _nodes = SimulatedNodes::start(&super_.api, &["one", "two"])?;
     let _usage = SimulatedUsage::install(&super_.api)?;
     let mut installation = Installation::new(subject, &access("", &super_).1)?;
     installation.set_pairs([access("acme", &tenant)])?;
+    if !subject.events {
+        forbid_schedulers_events(&super_.api)?;
+        installation.config["defaults"]["kinds"] = json!({"disabled": ["Event"]});
+    }
     let sublet = installation.start("sublet.yaml")?;
     let load = Load::new(&tenant.api, "shop", pod)?;
     let copy = PairKey::of("acme").namespace("shop");
@@ -251,7 +239,7 @@ pub(crate) fn pods(subject: &Subject, title: &str, pod: fn(usize) -> Value) -> R
     show(
         "CPU, as a share of both API servers' and etcd's",
         own.div_duration_f64(theirs) * 100.0,
-        8.0,
+        if subject.events { 6.0 } else { 7.5 },
         "%",
         is_plain,
     );

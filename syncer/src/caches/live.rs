@@ -1,9 +1,8 @@
 //! Reads that go to a server. A cache that one shows to be wrong is listed again.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use futures::future::join_all;
-use sublet_cluster::{Cache, Client, Error, Key, Resource, Watch};
+use sublet_cluster::{Client, Error, Key, Resource};
 use sublet_plan::{Item, Kind, Object, Side, key_label};
 
 use super::view::Caches;
@@ -74,49 +73,5 @@ impl LiveReader {
         side == Side::Tenant
             || (key_label(object).as_deref() == Some(self.caches.settings.key.as_str())
                 && is_ready())
-    }
-
-    /// Lists anew the caches of a cluster where one has silently fallen behind.
-    ///
-    /// Super's are left out if they were looked at within `recent`.
-    pub(crate) async fn probe(&self, recent: Duration) -> Result<(), Error> {
-        let Caches { tenant, shared, cluster, .. } = &*self.caches;
-        let of_tenant = tenant.iter().map(|cache| probe(cache.watch(), self.caches.name()));
-        let of_super = shared.iter().map(|(shared, _)| {
-            shared.probe_unless_within(recent, probe(shared.cache.watch(), &cluster.config.name))
-        });
-        let (of_tenant, of_super) = tokio::join!(
-            join_all(of_tenant.collect::<Vec<_>>()),
-            join_all(of_super.collect::<Vec<_>>())
-        );
-        // After a restore the other caches are wrong too, and may not show it.
-        let was_behind = |result: &Result<bool, Error>| matches!(result, Ok(true));
-        if of_tenant.iter().any(was_behind) {
-            tenant.iter().map(Cache::watch).for_each(Watch::relist);
-        }
-        if of_super.iter().any(was_behind) {
-            cluster.relist_all();
-        }
-        of_tenant.into_iter().chain(of_super).try_for_each(|result| result.map(drop))
-    }
-}
-
-/// Returns whether the watch had fallen behind.
-async fn probe(watch: &Watch, cluster: &str) -> Result<bool, Error> {
-    let may_be_missing = watch.resource().may_be_missing();
-    if may_be_missing && !watch.is_current() {
-        return Ok(false);
-    }
-    match watch.relist_if_behind().await {
-        Ok(true) => {
-            tracing::warn!(
-                cluster,
-                kind = &*watch.resource().kind,
-                "a cache had fallen behind, and is being listed again"
-            );
-            Ok(true)
-        }
-        Err(_) if may_be_missing => Ok(false),
-        result => result,
     }
 }

@@ -2,8 +2,9 @@
 
 pub(crate) mod health;
 mod live;
+mod probe;
 #[cfg(test)]
 mod tests;
 mod view;
 
-pub(crate) use self::{live::LiveReader, view::Caches};
+pub(crate) use self::{live::LiveReader, probe::Extent, view::Caches};

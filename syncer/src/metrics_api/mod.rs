@@ -46,6 +46,14 @@ impl Registration {
     }
 }
 
+/// What a look that had nothing to do saw. While both stay, the other objects are not read: a
+/// change that breaks them shows in the APIService's status.
+struct Rest {
+    /// The APIService's.
+    version: Option<u64>,
+    target: Option<GatewayEndpoint>,
+}
+
 /// When to give up on a registration that the tenant cannot use, and when to try it again.
 #[derive(Default)]
 struct Patience {
@@ -82,12 +90,14 @@ impl MetricsApi {
     pub async fn keep_registered(&self, pair: &Pair) -> Infallible {
         let mut patience = Patience::default();
         let mut looks = 0_u32;
+        let mut rest = None;
         loop {
             pair.opened().await;
-            let is_at_rest = self.look(pair, &mut patience).await.unwrap_or_else(|error| {
+            rest = self.look(pair, &mut patience, rest).await.unwrap_or_else(|error| {
                 tracing::warn!(pair = pair.name(), %error, "cannot keep up the tenant's metrics API; will retry");
-                false
+                None
             });
+            let is_at_rest = rest.is_some();
             if is_at_rest && self.cluster.config.gateway.is_none() {
                 return std::future::pending().await;
             }
@@ -97,23 +107,47 @@ impl MetricsApi {
         }
     }
 
-    /// Returns whether nothing is left to wait for.
-    async fn look(&self, pair: &Pair, patience: &mut Patience) -> Result<bool, Unwritten> {
+    /// Takes how the last look ended. Returns `None` if something is left to wait for.
+    async fn look(
+        &self,
+        pair: &Pair,
+        patience: &mut Patience,
+        rest: Option<Rest>,
+    ) -> Result<Option<Rest>, Unwritten> {
         let key = &pair.caches().settings.key;
+        let tenant = pair.worker.live.client(Side::Tenant);
         let now = Instant::now();
-        let found = Registration::read(pair.worker.live.client(Side::Tenant), key).await?;
+        if let Some(rest) = rest
+            && rest.target == self.target(patience, now).await?
+        {
+            let [.., (resource, name)] = places(key);
+            if rest.version == tenant.get::<()>(resource, &name).await?.map(|it| it.version) {
+                return Ok(Some(rest));
+            }
+        }
+        let found = Registration::read(tenant, key).await?;
         let trouble = found.trouble(key);
         if patience.note(trouble.is_some(), now) {
             let reason = Printable(trouble.unwrap_or_default());
             tracing::warn!(pair = pair.name(), %reason, "the tenant cannot use the gateway; its metrics API is withdrawn for now");
         }
-        let target = if patience.is_withdrawn(now) { None } else { self.offer().await? };
+        let target = self.target(patience, now).await?;
         let writes = found.writes(key, target.as_ref());
         for write in &writes {
             pair.worker.writer.write(Side::Tenant, write).await?;
             tracing::info!(pair = pair.name(), ?write, "changed the tenant's metrics API");
         }
-        Ok(writes.is_empty() && trouble.is_none())
+        let [.., registration] = &found.0;
+        let version = registration.as_ref().map(|it| it.version);
+        Ok((writes.is_empty() && trouble.is_none()).then_some(Rest { version, target }))
+    }
+
+    async fn target(
+        &self,
+        patience: &Patience,
+        now: Instant,
+    ) -> Result<Option<GatewayEndpoint>, Error> {
+        if patience.is_withdrawn(now) { Ok(None) } else { self.offer().await }
     }
 
     /// Where the gateway is, if there is one and super has figures for it to serve.

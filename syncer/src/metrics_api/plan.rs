@@ -18,7 +18,7 @@ use sublet_plan::{
     resources::{API_SERVICES, ENDPOINTS, POD_METRICS, SERVICES},
 };
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct GatewayEndpoint {
     pub address: Address,
     pub ips: Vec<IpAddr>,

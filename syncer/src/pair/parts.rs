@@ -116,7 +116,11 @@ impl Pair {
             registrar: Registrar { live: live.clone(), gate: gate.clone(), ranges },
             handler: Arc::new(handler),
             worker: Arc::new(worker),
-            heartbeat: Heartbeat { live: live.clone(), gate: gate.clone() },
+            heartbeat: Heartbeat {
+                live: live.clone(),
+                gate: gate.clone(),
+                period: config.heartbeat_period,
+            },
             revoker: Revoker {
                 live: live.clone(),
                 gate: gate.clone(),

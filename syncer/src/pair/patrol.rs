@@ -7,6 +7,7 @@ use sublet_plan::Item;
 
 use super::parts::Pair;
 use crate::{
+    caches::Extent,
     inspector::{AbsenceResult, Examined, Standing},
     item_state::AbsenceCheck,
 };
@@ -15,7 +16,13 @@ impl Pair {
     /// Lists anew any cache that has silently fallen behind. Super's are left out if they were
     /// looked at within `recent`.
     pub async fn probe_caches(&self, recent: Duration) -> Result<(), Error> {
-        self.inspector.live.probe(recent).await
+        self.caches().probe(Extent::All, recent).await
+    }
+
+    /// Likewise, but for only a few of the tenant's caches. The next `turn` has others.
+    #[doc(hidden)]
+    pub async fn probe_caches_in_turn(&self, turn: usize, recent: Duration) -> Result<(), Error> {
+        self.caches().probe(Extent::Turn(turn), recent).await
     }
 
     /// Counts a patrol for the work that was dropped, and frees the states that have had their day.

@@ -6,7 +6,8 @@ rendered all three, it would delete what is left out. So there they are rendered
 {{- $keys := lookup "v1" "Secret" .Release.Namespace (printf "%s-keys" $name) }}
 {{- $isHelms := dig "metadata" "annotations" "meta.helm.sh/release-name" "" $keys }}
 
-{{- $pair := dict "tenancy.x-k8s.io/pair" $name }}
+{{- /* It runs no node life-cycle controller, so nothing reads heartbeats. */}}
+{{- $pair := dict "tenancy.x-k8s.io/pair" $name "tenancy.x-k8s.io/heartbeat" "false" }}
 {{- with .Values.profile }}{{ $_ := set $pair "tenancy.x-k8s.io/profile" . }}{{ end }}
 {{- if (.Values.scheduler).enabled }}{{ $_ := set $pair "tenancy.x-k8s.io/scheduler" "tenant" }}{{ end }}
 {{- if .Values.paused }}{{ $_ := set $pair "tenancy.x-k8s.io/paused" "true" }}{{ end }}

@@ -1,5 +1,8 @@
 //! Lists a resource, watches from the list's version, and starts over when that cannot be trusted.
 
+mod event;
+mod probe;
+
 use std::{
     convert::Infallible,
     io,
@@ -11,29 +14,22 @@ use std::{
 };
 
 use futures::{
-    FutureExt, Stream, StreamExt, TryStreamExt,
+    FutureExt, StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
 use http_body_util::BodyExt;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::{
-    io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt},
     sync::{Notify, watch},
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep, sleep_until},
 };
 use tokio_util::io::StreamReader;
 
+use self::event::{Event, next_line};
 use crate::{
     Class, Client, Error, Object, Resource, Selector, Served, Summarize, backoff,
     client::{Call, within},
-    head::Split,
-    object::text_of,
 };
 
-/// A request may have 3 MiB, and the server writes `<` as six bytes. No object that it accepts may
-/// stop a watch.
-const MAX_EVENT_MIB: u64 = 32;
 const WATCH_SECONDS: std::ops::Range<u64> = 240..360;
 /// How long a server may overrun the end of a watch.
 const OVERRUN: Duration = Duration::from_secs(5);
@@ -43,8 +39,6 @@ const REOPEN_AT_MOST_EVERY: Duration = Duration::from_millis(500);
 /// A watch that breaks sooner is not taken for one that a proxy has cut.
 const CUT_AT_THE_EARLIEST: Duration = Duration::from_secs(10);
 const RESUME_DEADLINE: Duration = Duration::from_secs(5);
-/// How long a live watch may take to deliver what a probe has seen.
-const CATCH_UP: Duration = Duration::from_secs(2);
 const SWITCH_PAUSE: Duration = Duration::from_secs(1);
 /// Between the lists of a server that has more objects than fit.
 const FULL_PAUSE: Duration = Duration::from_secs(15);
@@ -105,13 +99,6 @@ struct Opened {
     lasts: Duration,
     /// After a switch, it repeats what the old request delivered while this one was being opened.
     repeats_until: u64,
-}
-
-#[derive(Deserialize)]
-struct Event<'a, O = &'a RawValue> {
-    #[serde(rename = "type")]
-    what: &'a str,
-    object: O,
 }
 
 impl Watch {
@@ -378,28 +365,21 @@ impl Watch {
 
     /// Changes up to the version `delivered` are left out.
     fn deliver(&self, line: &[u8], delivered: u64, sink: &impl Sink) -> Result<(), Error> {
-        // Nearly every line is a change, which one pass reads. An odd object must not hide what
-        // kind of line it is in.
-        let (what, object) = match serde_json::from_str::<Event<Split>>(text_of(line)?) {
-            Ok(Event { what: what @ ("ADDED" | "MODIFIED" | "DELETED"), object }) => {
-                (what, Object::of(&object.0))
-            }
-            _ => match parse(line)? {
-                bookmark @ Event { what: "BOOKMARK", .. } => {
-                    self.advance(version_of(&bookmark).unwrap_or_default());
+        match Event::read(line)? {
+            Event::Bookmark(version) => self.advance(version),
+            Event::Change { object, is_deletion } => {
+                let Some(object) = self.or_skip(object) else { return Ok(()) };
+                let version = object.version;
+                if version <= delivered {
                     return Ok(());
                 }
-                Event { what, object } => (what, Object::parse(object.get().as_bytes())),
-            },
-        };
-        if let Some(object) = self.or_skip(object).filter(|object| object.version > delivered) {
-            let version = object.version;
-            if what == "DELETED" {
-                sink.deleted(object);
-            } else {
-                sink.changed(object);
+                if is_deletion {
+                    sink.deleted(object);
+                } else {
+                    sink.changed(object);
+                }
+                self.advance(version);
             }
-            self.advance(version);
         }
         Ok(())
     }
@@ -441,43 +421,6 @@ impl Watch {
         })
     }
 
-    /// Finds out whether this watch has silently fallen behind (rule 3), and relists if so.
-    ///
-    /// It costs two requests, however many objects there are: the server's version, which is lower
-    /// after a restore, and a second, brief watch from where this one stands.
-    pub async fn relist_if_behind(&self) -> Result<bool, Error> {
-        let lists = self.lists();
-        let from = self.version();
-        let current = self.servers_version().await?;
-        let behind = current < from || (current > from && self.misses_changes_since(from).await?);
-        if behind && self.lists() == lists {
-            self.relist();
-        }
-        Ok(behind)
-    }
-
-    #[doc(hidden)]
-    pub async fn refill_if_behind(&self) -> Result<bool, Error> {
-        self.relist_if_behind().await
-    }
-
-    async fn misses_changes_since(&self, from: u64) -> Result<bool, Error> {
-        let selector = self.selectors.borrow().followed.clone();
-        let has_changes = match self.open(&selector, from, 1).await {
-            // A probe that never ends has stalled, as this watch may have.
-            Ok(probe) => timeout(OVERRUN, shows_change(probe.lines)).await.unwrap_or(true),
-            Err(error) if error.class() == Class::Expired => true,
-            Err(error) => return Err(error),
-        };
-        if !has_changes {
-            return Ok(false);
-        }
-        if self.version() == from {
-            sleep(CATCH_UP).await;
-        }
-        Ok(self.version() == from)
-    }
-
     fn set_health(&self, next: Health) {
         let mut health = self.health.lock();
         if *health != next {
@@ -485,37 +428,4 @@ impl Watch {
             self.health_changed.send_replace(());
         }
     }
-}
-
-async fn next_line(reader: impl AsyncBufRead + Unpin) -> Result<Option<Vec<u8>>, Error> {
-    let mut line = Vec::new();
-    let mut reader = reader.take(MAX_EVENT_MIB << 20);
-    reader.read_until(b'\n', &mut line).await.map_err(|error| Error::transport(&error))?;
-    if reader.limit() == 0 {
-        return Err(Error::TooLarge(format!("{MAX_EVENT_MIB} MiB")));
-    }
-    Ok((!line.is_empty()).then_some(line))
-}
-
-async fn shows_change(lines: impl Stream<Item = Result<Vec<u8>, Error>>) -> bool {
-    let mut lines = Box::pin(lines);
-    while let Some(Ok(line)) = lines.next().await {
-        if !parse(&line).is_ok_and(|event| event.what == "BOOKMARK") {
-            return true;
-        }
-    }
-    false
-}
-
-fn parse(line: &[u8]) -> Result<Event<'_>, Error> {
-    let event: Event = serde_json::from_slice(line).map_err(Error::Decode)?;
-    if event.what == "ERROR" {
-        return Err(Error::Api(serde_json::from_str(event.object.get()).map_err(Error::Decode)?));
-    }
-    Ok(event)
-}
-
-fn version_of(event: &Event<'_>) -> Option<u64> {
-    let object: serde_json::Value = serde_json::from_str(event.object.get()).ok()?;
-    object["metadata"]["resourceVersion"].as_str()?.parse().ok()
 }

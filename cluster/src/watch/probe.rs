@@ -1,0 +1,80 @@
+//! Finds out whether a watch has silently fallen behind (rule 3), and relists if so. Each way takes
+//! one request, however many objects there are.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use tokio::time::{sleep, timeout};
+
+use super::{OVERRUN, Opened, Watch, event::Event};
+use crate::{Class, Error};
+
+/// How long a live watch may take to deliver what a probe has seen.
+const CATCH_UP: Duration = Duration::from_secs(2);
+
+impl Watch {
+    /// Looks for a restore of the server and for a stalled watch. Returns whether it found one.
+    pub async fn relist_if_behind(&self) -> Result<bool, Error> {
+        self.relist_if(async |from| {
+            let current = self.servers_version().await?;
+            Ok(current < from || (current > from && self.misses_changes_since(from).await?))
+        })
+        .await
+    }
+
+    #[doc(hidden)]
+    pub async fn refill_if_behind(&self) -> Result<bool, Error> {
+        self.relist_if_behind().await
+    }
+
+    /// By the server's version, which is lower after a restore.
+    #[doc(hidden)]
+    pub async fn relist_if_restored(&self) -> Result<bool, Error> {
+        self.relist_if(async |from| Ok(self.servers_version().await? < from)).await
+    }
+
+    /// By a second, brief watch from where this one stands.
+    #[doc(hidden)]
+    pub async fn relist_if_stalled(&self) -> Result<bool, Error> {
+        self.relist_if(async |from| self.misses_changes_since(from).await).await
+    }
+
+    /// `is_behind` is given the version that the watch has reached.
+    async fn relist_if(
+        &self,
+        is_behind: impl AsyncFnOnce(u64) -> Result<bool, Error>,
+    ) -> Result<bool, Error> {
+        let lists = self.lists();
+        let is_behind = is_behind(self.version()).await?;
+        if is_behind && self.lists() == lists {
+            self.relist();
+        }
+        Ok(is_behind)
+    }
+
+    async fn misses_changes_since(&self, from: u64) -> Result<bool, Error> {
+        let selector = self.selectors.borrow().followed.clone();
+        let has_changes = match self.open(&selector, from, 1).await {
+            // A probe that never ends has stalled, as this watch may have.
+            Ok(probe) => timeout(OVERRUN, shows_change(probe)).await.unwrap_or(true),
+            Err(error) if error.class() == Class::Expired => true,
+            Err(error) => return Err(error),
+        };
+        if !has_changes {
+            return Ok(false);
+        }
+        if self.version() == from {
+            sleep(CATCH_UP).await;
+        }
+        Ok(self.version() == from)
+    }
+}
+
+async fn shows_change(mut probe: Opened) -> bool {
+    while let Some(Ok(line)) = probe.lines.next().await {
+        if !matches!(Event::<()>::read(&line), Ok(Event::Bookmark(_))) {
+            return true;
+        }
+    }
+    false
+}
