@@ -92,7 +92,10 @@ impl World {
     }
 
     pub(crate) fn put(&mut self, side: Side, resource: &Resource, json: &Value) {
-        let object = object(json);
+        self.put_object(side, resource, object(json));
+    }
+
+    pub(crate) fn put_object(&mut self, side: Side, resource: &Resource, object: Arc<Object>) {
         self.objects.insert(
             (side, resource.kind.to_string(), object.key.clone()),
             (resource.clone(), object),

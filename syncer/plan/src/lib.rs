@@ -35,6 +35,8 @@ pub mod kinds;
 pub mod lifecycle;
 pub mod marks;
 pub mod merge;
+#[cfg(test)]
+mod model;
 mod node_marks;
 mod node_ranges;
 mod node_usage;

@@ -11,10 +11,11 @@ use super::{
     topology,
 };
 use crate::{
-    Decision, Decoded, Finding, Flow, Grant, Kind, Naming, Object, Side, Step, SyncContext,
+    CachedVersion, Decision, Decoded, Finding, Flow, Grant, Kind, Naming, Object, Precondition,
+    Side, Step, SyncContext,
     json::{apply, at, diff, set, text},
     marks::{self, STAND_IN_DRIVER as DRIVER},
-    resources::VOLUMES,
+    resources::{CLAIMS, VOLUMES},
 };
 
 /// Clears away the stand-ins whose claims are gone. That never touches a real volume.
@@ -83,10 +84,11 @@ pub(super) fn step(context: &SyncContext<'_>, claim: &Decoded, copy: &Decoded) -
             "csi": {"driver": DRIVER, "volumeHandle": key.name()}, "claimRef": reference, "nodeAffinity": affinity,
         }});
         apply(&mut wanted, &fixed);
-        return Some(
-            Step::write(Side::Tenant, &VOLUMES, &key, Verb::Create(wanted), "its copy is bound")
-                .found(Finding::Missing),
-        );
+        let create =
+            Step::write(Side::Tenant, &VOLUMES, &key, Verb::Create(wanted), "its copy is bound");
+        // For a claim that is gone, it would be released, cleared away and made again.
+        let is_there = Precondition::Current(vec![CachedVersion::of(Side::Tenant, &CLAIMS, claim)]);
+        return Some(create.found(Finding::Missing).provided(is_there));
     };
     // The VirtualCluster syncer showed super's volume itself, under its own name.
     if copy.json["spec"]["volumeName"] == key.name() {
