@@ -152,7 +152,8 @@ fn an_idle_tenant_gets_eight_requests_a_patrol_and_each_of_its_watches_has_its_t
     let begun = patrols() - before + 1;
 
     let collection = |path: &str| path.split('?').next().unwrap().to_owned();
-    let is_probe = |path: &&str| path.ends_with("timeoutSeconds=1") || path.contains("limit=1");
+    let is_probe =
+        |path: &&str| path.split(['?', '&']).any(|it| it == "timeoutSeconds=1" || it == "limit=1");
     let (probes, others): (Vec<_>, Vec<_>) =
         log.iter().map(|exchange| exchange.request.path.as_str()).partition(is_probe);
     assert!(probes.len() as u64 <= 4 * begun, "{probes:#?}");
@@ -162,7 +163,10 @@ fn an_idle_tenant_gets_eight_requests_a_patrol_and_each_of_its_watches_has_its_t
     let probed: BTreeSet<_> = probes.into_iter().map(collection).collect();
     for watch in rig.to_tenant.open_watches() {
         assert!(probed.contains(&collection(&watch)), "{watch} is not in {probed:#?}");
-        let seconds: u32 = watch.split("timeoutSeconds=").nth(1).unwrap().parse().unwrap();
+        let seconds: u32 = watch
+            .split('&')
+            .find_map(|it| it.strip_prefix("timeoutSeconds=")?.parse().ok())
+            .unwrap();
         assert!(seconds <= 360, "{watch}");
     }
 }

@@ -2,19 +2,15 @@
 
 use std::{
     io::Write,
-    sync::{Arc, Mutex},
     thread,
     time::{Duration, Instant},
 };
 
-use fastrand::Rng;
-
-use super::{ledger::Ledger, samples::SAMPLES, storm::Storm, tenant::Tenant, trap::Trap};
+use super::{episodes::EPISODES, scene::Scene, stage};
 use crate::harness::*;
 
 const VARIABLE: &str = "SUBLET_CAMPAIGN";
-const FAULTS_A_ROUND: usize = 1000;
-const BETWEEN_ACTIONS: Duration = Duration::from_millis(40);
+const FAULTS_A_ROUND: usize = 2500;
 const NO_PROGRESS_FOR: Duration = Duration::from_mins(2);
 
 #[derive(Debug)]
@@ -41,118 +37,61 @@ impl Goal {
     }
 }
 
-struct Campaign {
-    rig: Rig,
-    trap: Trap,
-    storm: Arc<Mutex<Storm>>,
-    ledger: Arc<Mutex<Ledger>>,
-    tenant: Tenant,
-    actions: Rng,
-    weather: Rng,
+/// Goes on until the campaign has had this many faults and kills, with the kills spread among the
+/// faults.
+fn rage(scene: &mut Scene, faults: usize, kills: usize) {
+    let mut progressed = Instant::now();
+    let mut seen = (0, 0);
+    loop {
+        scene.revive();
+        let mut storm = scene.storm.lock().unwrap();
+        let now = (storm.total().min(faults), storm.kills.min(kills));
+        if now == (faults, kills) {
+            storm.fuse = None;
+            return;
+        }
+        let weather = &mut scene.weather;
+        if now.1 > seen.1 && weather.u8(..4) == 0 {
+            scene.back_at = Instant::now() + Duration::from_millis(weather.u64(..1500));
+        }
+        if std::mem::replace(&mut seen, now) != now {
+            progressed = Instant::now();
+        }
+        assert!(progressed.elapsed() < NO_PROGRESS_FOR, "sublet has stopped working");
+        if storm.force == 0 || weather.u8(..100) == 0 {
+            storm.force = weather.choice([30, 100, 100, 150]).unwrap();
+        }
+        if storm.fuse.is_none() && now.1 < kills && now.1 * faults <= now.0 * kills {
+            storm.fuse = Some(weather.u32(..12));
+        }
+        drop(storm);
+        scene.tick();
+    }
 }
 
-impl Campaign {
-    fn start(seed: u64) -> Self {
-        let rig = super::samples::rig("2s");
-        let trap = Trap::default();
-        let mut random = Rng::with_seed(seed);
-        let storm = Storm::over(&rig, &trap, random.fork());
-        let ledger = Ledger::keep(&rig);
-        Self {
-            tenant: Tenant::new(&rig, ledger.clone()),
-            actions: random.fork(),
-            weather: random.fork(),
-            rig,
-            trap,
-            storm,
-            ledger,
-        }
-    }
-
-    #[track_caller]
-    fn assert_clean(&self) {
-        let verdict = self.ledger.lock().unwrap().is_clean();
-        verdict.unwrap();
-    }
-
-    /// Goes on until the campaign has had this many faults and kills, with the kills spread among
-    /// the faults.
-    fn rage(&mut self, faults: usize, kills: usize) {
-        let mut progressed = Instant::now();
-        let mut seen = (0, 0);
-        let mut back_at = Instant::now();
-        loop {
-            if Instant::now() >= back_at {
-                self.trap.revive(&mut self.rig, || {});
-            }
-            let mut storm = self.storm.lock().unwrap();
-            let now = (storm.total().min(faults), storm.kills.min(kills));
-            if now == (faults, kills) {
-                storm.force = 0;
-                storm.fuse = None;
-                return;
-            }
-            if now.1 > seen.1 && self.weather.u8(..4) == 0 {
-                back_at = Instant::now() + Duration::from_millis(self.weather.u64(..1500));
-            }
-            if std::mem::replace(&mut seen, now) != now {
-                progressed = Instant::now();
-            }
-            assert!(progressed.elapsed() < NO_PROGRESS_FOR, "sublet has stopped working");
-            if storm.force == 0 || self.weather.u8(..100) == 0 {
-                storm.force = self.weather.choice([30, 100, 100, 150]).unwrap();
-            }
-            if storm.fuse.is_none() && now.1 < kills && now.1 * faults <= now.0 * kills {
-                storm.fuse = Some(self.weather.u32(..12));
-            }
-            if self.weather.u8(..60) == 0 {
-                let proxy =
-                    if self.weather.bool() { &self.rig.to_tenant } else { &self.rig.to_super };
-                let path = format!("/{}?", SAMPLES[self.weather.usize(..SAMPLES.len())].plural);
-                // A probe's watch may be open too, and is not counted.
-                let (fault, open) = if self.weather.bool() {
-                    ("Cut", proxy.cut_watches(&path))
-                } else {
-                    ("Stall", proxy.stall_watches(&path))
-                };
-                storm.count("watch", fault, open.min(1));
-            }
-            drop(storm);
-            self.tenant.act(&mut self.actions);
-            self.assert_clean();
-            self.rig.forget_requests();
-            thread::sleep(BETWEEN_ACTIONS);
-        }
-    }
-
-    /// With no more faults, and no restart, everything converges and two further patrols write
-    /// nothing but overdue Warnings.
-    fn calm(&mut self) {
-        self.trap.revive(&mut self.rig, || {});
-        let mut held: Vec<_> = self
-            .tenant
-            .held
-            .iter()
-            .map(|name| format!("held PersistentVolumeClaim {name}"))
-            .collect();
-        held.sort();
-        eventually("both clusters to converge", || {
-            self.tenant
-                .has_converged()
-                .inspect_err(|_| thread::sleep(Duration::from_millis(300)))?;
-            same(&self.rig.findings()?, &held)
-        });
-        self.rig.more_patrols(2);
-        self.rig.forget_requests();
-        self.rig.more_patrols(2);
-        // A Warning that the storm kept from being written may still be backing off.
-        let mut writes = self.rig.writes("");
-        writes.retain(|write| !(write.starts_with("POST") && write.ends_with("/events")));
-        assert_eq!(writes, [""; 0]);
-        self.tenant.has_converged().unwrap();
-        self.assert_clean();
-        self.rig.assert_no_panic();
-    }
+/// With no more faults, and no restart, everything converges and two further patrols write nothing
+/// but overdue Warnings.
+fn calm(scene: &mut Scene) {
+    scene.storm.lock().unwrap().force = 0;
+    scene.trap.revive(&mut scene.rig, || {});
+    let held = scene.tenant.held.iter().map(|name| format!("held PersistentVolumeClaim {name}"));
+    let mut held: Vec<_> = held.collect();
+    held.sort();
+    eventually("both clusters to converge", || {
+        scene.tenant.has_converged().inspect_err(|_| thread::sleep(Duration::from_millis(300)))?;
+        same(&scene.rig.findings()?, &held)
+    });
+    scene.rig.more_patrols(2);
+    scene.rig.forget_requests();
+    scene.rig.more_patrols(2);
+    // A Warning that the storm kept from being written may still be backing off.
+    let mut writes = scene.rig.writes("");
+    writes.retain(|write| !(write.starts_with("POST") && write.ends_with("/events")));
+    assert_eq!(writes, [""; 0]);
+    scene.tenant.has_converged().unwrap();
+    scene.assert_clean();
+    scene.rig.assert_no_panic();
+    scene.ledger.lock().unwrap().has_been_strict = false;
 }
 
 #[test]
@@ -161,14 +100,20 @@ fn a_campaign_of_faults_and_kills_breaks_no_invariant_and_converges() {
     let started = Instant::now();
     // Written directly, as the test runner would hide `eprintln!` until the end.
     let say = |line: String| writeln!(std::io::stderr(), "campaign: {line}").unwrap();
-    let mut campaign = Campaign::start(goal.seed as u64);
-    campaign.rig.stop();
+    let mut scene = Scene::new(goal.seed as u64);
     let rounds = goal.faults.div_ceil(FAULTS_A_ROUND).max(1);
+    let storms = rounds * (EPISODES.len() + 1);
+    let mut shares =
+        (1..=storms).map(|done| (goal.faults * done / storms, goal.kills * done / storms));
     for round in 1..=rounds {
-        campaign.rage(goal.faults * round / rounds, goal.kills * round / rounds);
-        campaign.calm();
-        let storm = campaign.storm.lock().unwrap();
-        let tenant = &campaign.tenant;
+        let mut episodes = EPISODES;
+        scene.weather.shuffle(&mut episodes);
+        for episode in episodes.into_iter().chain([calm as fn(&mut Scene)]) {
+            let (faults, kills) = shares.next().unwrap();
+            rage(&mut scene, faults, kills);
+            episode(&mut scene);
+        }
+        let storm = scene.storm.lock().unwrap();
         say(format!(
             "seed {}, round {round} of {rounds}, {} s: {} faults, {} kills, {} writes, {} actions, {} held claims, {} changes checked, no violation",
             goal.seed,
@@ -176,15 +121,16 @@ fn a_campaign_of_faults_and_kills_breaks_no_invariant_and_converges() {
             storm.total(),
             storm.kills,
             storm.applied,
-            tenant.actions,
-            tenant.held.len(),
-            campaign.ledger.lock().unwrap().changes,
+            scene.tenant.actions,
+            scene.tenant.held.len(),
+            scene.ledger.lock().unwrap().changes,
         ));
     }
-    campaign.trap.disarm();
+    scene.trap.disarm();
     if rounds > 1 {
-        for ((sort, fault), count) in &campaign.storm.lock().unwrap().faults {
+        for ((sort, fault), count) in &scene.storm.lock().unwrap().faults {
             say(format!("{count:>6} {sort} {fault}"));
         }
     }
+    stage::strike(scene.rig);
 }

@@ -3,15 +3,25 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    ops::Range,
     sync::{Arc, Mutex},
     thread,
 };
 
-use super::samples::{CLAIM, POD, PREFIX, SAMPLES, fields, is_terminating, marked_uid};
+use super::samples::{
+    CLAIM, INGRESS, POD, SAMPLES, STEERED, Sample, fields, is_sample, is_terminating, marked_uid,
+};
 use crate::harness::*;
+
+/// The only node that the tenant ever gives its own label.
+pub(super) const LABELLED_NODE: &str = NODES[1];
 
 #[derive(Default)]
 pub(super) struct Ledger {
+    /// The settings have been strict since the last calm, which takes Ingresses' copies.
+    pub has_been_strict: bool,
+    /// Super's versions between which nothing that was granted is left, by the start and the end.
+    pub strict_spans: Vec<Range<u64>>,
     /// The UIDs of the originals that may go, with their copies. Each is entered before its request
     /// is sent.
     doomed: HashSet<String>,
@@ -30,50 +40,68 @@ impl Ledger {
         let tenant = &rig.tenant.api;
         let super_ = &rig.super_.plane.api;
         let ours = format!("?labelSelector=tenancy.x-k8s.io/cluster={}", rig.key);
-        let is_doomed = |ledger: &mut Self, copy: &Value, ends: bool| {
-            ensure!(!ends || ledger.doomed.contains(marked_uid(copy)), "a live copy was deleted");
-            Ok(())
-        };
-        Self::follow(&ledger, super_, &format!("/namespaces{ours}"), Box::new(is_doomed));
-        for sample in SAMPLES {
-            let plural = sample.plural;
-            let intent = sample.intent;
-            let copies = move |ledger: &mut Self, copy: &Value, ends: bool| {
-                if !(name_of(copy).starts_with(PREFIX)
-                    || name_of(copy).starts_with("sublet-token-")
-                    || plural == CLAIM.plural)
-                {
-                    return Ok(());
-                }
-                if ends {
-                    let first = ledger
-                        .frozen
-                        .entry(uid(copy).into())
-                        .or_insert_with(|| fields(copy, intent));
-                    same(&fields(copy, intent), first)
-                        .context("a terminating copy was written to")?;
-                }
-                is_doomed(ledger, copy, ends)
+        let namespaces = |ledger: &mut Self, copy: &Value, ends| ledger.check_end(copy, ends);
+        Self::follow(&ledger, super_, &format!("/namespaces{ours}"), Box::new(namespaces));
+        for sample in &*SAMPLES {
+            let all = sample.collection("");
+            let copies =
+                |ledger: &mut Self, copy: &Value, ends| ledger.check_copy(sample, copy, ends);
+            Self::follow(&ledger, super_, &format!("{all}{ours}"), Box::new(copies));
+            let originals = |ledger: &mut Self, original: &Value, ends| {
+                ledger.check_original(sample, original, ends)
             };
-            Self::follow(
-                &ledger,
-                super_,
-                &format!("{}{ours}", sample.collection("")),
-                Box::new(copies),
-            );
-            let originals = move |ledger: &mut Self, original: &Value, ends: bool| {
-                ledger.pods.extend((plural == POD.plural).then(|| uid(original).into()));
-                ensure!(original["status"]["phase"] != "Lost" || ends, "a claim was Lost");
-                let is_sample = name_of(original).starts_with(PREFIX);
-                ensure!(
-                    !(is_sample && ends) || ledger.doomed.contains(uid(original)),
-                    "a live original was deleted"
-                );
-                Ok(())
-            };
-            Self::follow(&ledger, tenant, &sample.collection(""), Box::new(originals));
+            Self::follow(&ledger, tenant, &all, Box::new(originals));
         }
         ledger
+    }
+
+    fn check_end(&self, copy: &Value, ends: bool) -> Result<()> {
+        ensure!(!ends || self.doomed.contains(marked_uid(copy)), "a live copy was deleted");
+        Ok(())
+    }
+
+    fn check_copy(&mut self, sample: &Sample, copy: &Value, ends: bool) -> Result<()> {
+        if !is_sample(copy) && sample.plural != CLAIM.plural {
+            return Ok(());
+        }
+        if ends {
+            let content = fields(copy, sample.intent);
+            let first = self.frozen.entry(uid(copy).into()).or_insert_with(|| content.clone());
+            same(&content, first).context("a terminating copy was written to")?;
+        } else {
+            self.check_rights(sample, copy)?;
+        }
+        let node = copy["spec"]["nodeName"].as_str();
+        let is_pod = sample.plural == POD.plural;
+        if is_pod && name_of(copy) == STEERED {
+            ensure!(node.is_none_or(|node| node == LABELLED_NODE), "it runs on another node");
+        }
+        let may_be_made_again = sample.follows_service
+            || (is_pod && node.is_none())
+            || (sample.plural == INGRESS.plural && self.has_been_strict);
+        if may_be_made_again { Ok(()) } else { self.check_end(copy, ends) }
+    }
+
+    /// Rules 13 and 14.
+    fn check_rights(&self, sample: &Sample, copy: &Value) -> Result<()> {
+        let has_granted = sample.granted.is_some_and(|pointer| copy.pointer(pointer).is_some());
+        ensure!(
+            has_granted || sample.plural != INGRESS.plural,
+            "a site was published with no login"
+        );
+        let version =
+            copy["metadata"]["resourceVersion"].as_str().context("no version")?.parse()?;
+        let is_strict = self.strict_spans.iter().any(|span| span.contains(&version));
+        ensure!(!(has_granted && is_strict), "a copy got back what was taken from it");
+        Ok(())
+    }
+
+    fn check_original(&mut self, sample: &Sample, original: &Value, ends: bool) -> Result<()> {
+        self.pods.extend((sample.plural == POD.plural).then(|| uid(original).into()));
+        ensure!(original["status"]["phase"] != "Lost" || ends, "a claim was Lost");
+        let may_end = sample.follows_service || self.doomed.contains(uid(original));
+        ensure!(!is_sample(original) || !ends || may_end, "a live original was deleted");
+        Ok(())
     }
 
     /// `check` gets every state of every object, and whether it is terminating or gone.
@@ -105,8 +133,8 @@ impl Ledger {
         self.doomed.insert(uid(original).into());
     }
 
-    pub(super) fn is_clean(&self) -> Result<()> {
-        let rerun: Vec<_> = self.pods.iter().filter(|pod| SUPER.nodes.starts(pod) > 1).collect();
+    pub(super) fn is_clean(&self, nodes: &SimulatedNodes) -> Result<()> {
+        let rerun: Vec<_> = self.pods.iter().filter(|pod| nodes.starts(pod) > 1).collect();
         ensure!(rerun.is_empty(), "these pods ran again: {rerun:?}");
         ensure!(self.violations.is_empty(), "{}", self.violations.join("\n"));
         Ok(())

@@ -3,11 +3,16 @@
 
 use std::{
     collections::HashSet,
+    io::Write,
     sync::{Arc, Mutex},
 };
 
 use super::{
-    samples::{SAMPLES, fields, has_converged, is_terminating, marked_uid},
+    offers::{self, OFFERS},
+    samples::{
+        OWN_LABEL, PREFIX, SAMPLES, fields, has_converged, is_sample, is_terminating, marked_uid,
+    },
+    stage,
     trap::{Trap, is_applied, is_sync_write},
 };
 use crate::harness::*;
@@ -66,6 +71,7 @@ impl Executioner {
 /// It is an error until they are at rest.
 fn state(space: &Space) -> Result<Value> {
     has_converged(space)?;
+    offers::have_converged(&space.tenant, &space.super_)?;
     let marks = |map: &Value| -> Vec<_> {
         map.as_object()
             .into_iter()
@@ -76,14 +82,16 @@ fn state(space: &Space) -> Result<Value> {
     };
     let mut state = Vec::new();
     for (api, namespace) in [(&space.tenant, &space.name), (&space.super_, &space.copy_name)] {
-        for sample in &SAMPLES {
+        for sample in &*SAMPLES {
             for object in api.list(&sample.collection(namespace))? {
+                if name_of(&object).starts_with(PREFIX) && !is_sample(&object) {
+                    continue;
+                }
                 let metadata = &object["metadata"];
-                let is_sample = name_of(&object) == NAME;
                 state.push(json!([
                     sample.plural,
                     name_of(&object).replace(marked_uid(&object), ""),
-                    is_sample.then(|| fields(&object, sample.intent)),
+                    is_sample(&object).then(|| fields(&object, sample.intent)),
                     object["status"]["phase"],
                     metadata["finalizers"],
                     marks(&metadata["labels"]),
@@ -117,38 +125,68 @@ fn across_kills(what: &str, tend: Tend<'_>, mut check: impl FnMut() -> Result<()
     );
 }
 
+/// A pod waits for a label of the tenant's own, runs on the node that gets it, and is deleted.
+fn steer(space: &Space, tend: Tend<'_>) {
+    let node = space.original(&format!("pods/{NAME}")).unwrap()["spec"]["nodeName"].take();
+    let label = |value: Value| {
+        let labels = json!({"metadata": {"labels": {OWN_LABEL: value}}});
+        space.tenant.merge(&format!("/nodes/{}", node.as_str().unwrap()), &labels).unwrap();
+    };
+    space.create("pods", pod("steered", json!({"nodeSelector": {OWN_LABEL: "yes"}})));
+    across_kills("a copy that waits", tend, || space.is_synced("pods/steered").map(drop));
+    label(json!("yes"));
+    across_kills("it to run", tend, || {
+        same(&space.is_ready("steered")?["spec"]["nodeName"], &node)
+    });
+    label(Value::Null);
+    space.delete("pods/steered");
+    across_kills("it to go", tend, || gone(&space.tenant, &space.up("pods/steered")));
+}
+
 /// Calls `rest` after each stage. `tend` is called whenever the tenant waits.
 fn live(space: &Space, tend: Tend<'_>, mut rest: impl FnMut(&str, Tend<'_>)) {
     let namespace = format!("/namespaces/{}", space.name);
     let create = |tend: Tend<'_>| {
-        for sample in &SAMPLES {
+        for sample in &*SAMPLES {
             across_kills("its name to be free", tend, || {
                 sample.create(&space.tenant, &space.name, NAME).map(drop)
             });
         }
+        for offer in &*OFFERS {
+            across_kills("its name to be free", tend, || offer.create(&space.super_, 0));
+        }
     };
+    let withdraw_offers = || OFFERS.iter().for_each(|it| it.delete(&space.super_, 0).unwrap());
     space.tenant.create("/namespaces", &json!({"metadata": {"name": space.name}})).unwrap();
     create(tend);
     rest("create", tend);
 
-    for sample in &SAMPLES {
+    for sample in &*SAMPLES {
         space.tenant.merge(&sample.path(&space.name, NAME), &(sample.edit)(1)).unwrap();
     }
+    for offer in &*OFFERS {
+        offer.edit(&space.super_, 0, 1).unwrap();
+    }
+    steer(space, tend);
     rest("update", tend);
 
-    for sample in &SAMPLES {
+    withdraw_offers();
+    for sample in SAMPLES.iter().rev() {
         space.tenant.delete(&sample.path(&space.name, NAME)).unwrap();
     }
     create(tend);
     rest("recreate", tend);
 
+    withdraw_offers();
     space.tenant.delete(&namespace).unwrap();
     rest("delete", tend);
 }
 
 #[test]
 fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharmed() {
-    let mut rig = super::samples::rig("1h");
+    // With none to spare, a node comes and goes with its pod.
+    let mut rig = stage::rig("1h", json!({"nodes": {"atLeast": 0}, "network": {}}));
+    rig.run();
     let [calm, stormy] = ["calm", "stormy"].map(|name| rig.space_to_be(name));
     let mut expected = Vec::new();
     live(&calm, &mut || false, |stage, _| expected.push(settles(stage, || state(&calm))));
@@ -170,16 +208,22 @@ fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharm
     trap.disarm();
 
     for pod in pods.lock().unwrap().iter() {
-        assert_eq!(SUPER.nodes.starts(uid(pod)), 1);
+        assert_eq!(rig.super_.nodes.starts(uid(pod)), 1);
     }
     let fatal = std::mem::take(&mut executioner.lock().unwrap().fatal);
-    for sample in &SAMPLES {
-        for method in ["POST", "PATCH", "DELETE"] {
-            let place = format!("{}/{}", stormy.copy_name, sample.plural);
-            assert!(
-                fatal.iter().any(|write| write.starts_with(method) && write.contains(&place)),
-                "{method} {place}"
-            );
+    let was_fatal = |method: &str, place: &str| {
+        let found = fatal.iter().any(|write| write.starts_with(method) && write.contains(place));
+        assert!(found, "{method} {place}");
+    };
+    for method in ["POST", "PATCH", "DELETE"] {
+        // Super's controller may be the first to delete it.
+        for sample in SAMPLES.iter().filter(|it| !(it.follows_service && method == "DELETE")) {
+            was_fatal(method, &format!("{}/{}", stormy.copy_name, sample.plural));
+        }
+        for offer in &*OFFERS {
+            was_fatal(method, offer.collection.rsplit(':').next().unwrap());
         }
     }
+    writeln!(std::io::stderr(), "life cycle: {} kills", fatal.len()).unwrap();
+    stage::strike(rig);
 }

@@ -1,6 +1,8 @@
 //! The kinds that the life cycle and the campaign put through their paces. Another kind is one more
 //! row.
 
+use std::sync::LazyLock;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::harness::*;
@@ -21,6 +23,10 @@ pub(super) struct Sample {
     told: Option<[&'static str; 2]>,
     /// The original's `status.phase` at rest.
     phase: Option<&'static str>,
+    /// Where it has something that only the [`loose`] settings allow.
+    pub granted: Option<&'static str>,
+    /// Both clusters' controllers delete it with the Service of its name.
+    pub follows_service: bool,
 }
 
 const PLAIN: Sample = Sample {
@@ -32,6 +38,8 @@ const PLAIN: Sample = Sample {
     outcome: &[],
     told: None,
     phase: None,
+    granted: None,
+    follows_service: false,
 };
 
 pub(super) const CONFIG_MAP: Sample = Sample {
@@ -51,15 +59,14 @@ pub(super) const CLAIM: Sample = Sample {
     ..PLAIN
 };
 
-/// It uses the claim and the ConfigMap that have its name.
+/// It uses the claim and the ConfigMap that have its name. One is [`STEERED`].
 pub(super) const POD: Sample = Sample {
     plural: "pods",
     make: |name| {
         let config = json!({"name": "config", "configMap": {"name": name, "optional": true}});
-        pod(
-            name,
-            json!({"volumes": [config, {"name": "data", "persistentVolumeClaim": {"claimName": name}}]}),
-        )
+        let data = json!({"name": "data", "persistentVolumeClaim": {"claimName": name}});
+        let selector = (name == STEERED).then(|| json!({OWN_LABEL: "yes"}));
+        pod(name, json!({"volumes": [config, data], "nodeSelector": selector}))
     },
     // Not a container's whole status, of which an older server drops a part.
     outcome: &[
@@ -75,8 +82,69 @@ pub(super) const POD: Sample = Sample {
     ..PLAIN
 };
 
-/// Each may use those before it.
-pub(super) const SAMPLES: [Sample; 6] = [
+pub(super) const SERVICE: Sample = Sample {
+    plural: "services",
+    make: |name| {
+        let spec = json!({"ports": [{"port": 80}], "externalIPs": ["192.0.2.1"]});
+        json!({"metadata": {"name": name}, "spec": spec})
+    },
+    edit: |n| json!({"spec": {"ports": [{"port": 100 + n % 60_000}]}}),
+    intent: &["/spec/ports"],
+    told: Some([
+        "/metadata/annotations/transparency.tenancy.x-k8s.io~1clusterIP",
+        "/spec/clusterIP",
+    ]),
+    granted: Some("/spec/externalIPs"),
+    ..PLAIN
+};
+
+/// It has a login, without which it may have no copy.
+pub(super) const INGRESS: Sample = Sample {
+    group: "networking.k8s.io:",
+    plural: "ingresses",
+    make: |name| {
+        let metadata = json!({"name": name, "annotations": {LOGIN: "https://login.example.test"}});
+        json!({"metadata": metadata, "spec": {"ingressClassName": CLASS, "rules": rules(0)}})
+    },
+    edit: |n| json!({"spec": {"rules": rules(n)}}),
+    intent: &["/spec/rules"],
+    granted: Some("/metadata/annotations/nginx.ingress.kubernetes.io~1auth-url"),
+    ..PLAIN
+};
+
+const DEVICE_CLAIM: Sample = Sample {
+    group: "resource.k8s.io:",
+    plural: "resourceclaims",
+    make: |name| {
+        let request = json!({"name": "gpu", "exactly": {"deviceClassName": CLASS}});
+        json!({"metadata": {"name": name}, "spec": {"devices": {"requests": [request]}}})
+    },
+    ..PLAIN
+};
+
+fn rules(number: u32) -> Value {
+    let backend = json!({"service": {"name": "web", "port": {"number": 80}}});
+    let path = json!({"path": format!("/{number}"), "pathType": "Prefix", "backend": backend});
+    json!([{"host": "www.storm.test", "http": {"paths": [path]}}])
+}
+
+fn outside_address(number: u32) -> String {
+    format!("198.51.100.{}", 1 + number % 250)
+}
+
+fn subsets(number: u32) -> Value {
+    json!([{"addresses": [{"ip": outside_address(number)}], "ports": [{"port": 80}]}])
+}
+
+/// Those that both clusters have. Each may use those before it.
+pub(super) static SAMPLES: LazyLock<Vec<Sample>> =
+    LazyLock::new(|| EVERYWHERE.into_iter().chain(has_devices().then_some(DEVICE_CLAIM)).collect());
+
+pub(super) fn has_devices() -> bool {
+    has("resource.k8s.io/v1", &["tenant", "super"])
+}
+
+const EVERYWHERE: [Sample; 12] = [
     CONFIG_MAP,
     Sample {
         plural: "secrets",
@@ -85,14 +153,37 @@ pub(super) const SAMPLES: [Sample; 6] = [
         ..PLAIN
     },
     Sample {
-        plural: "services",
-        make: |name| json!({"metadata": {"name": name}, "spec": {"ports": [{"port": 80}]}}),
-        edit: |n| json!({"spec": {"ports": [{"port": 100 + n % 60_000}]}}),
-        intent: &["/spec/ports"],
-        told: Some([
-            "/metadata/annotations/transparency.tenancy.x-k8s.io~1clusterIP",
-            "/spec/clusterIP",
-        ]),
+        plural: "serviceaccounts",
+        make: |name| json!({"metadata": {"name": name, "annotations": {CLOUD_ROLE: "storm"}}}),
+        granted: Some("/metadata/annotations/eks.amazonaws.com~1role-arn"),
+        ..PLAIN
+    },
+    SERVICE,
+    Sample {
+        group: "discovery.k8s.io:",
+        plural: "endpointslices",
+        make: |name| {
+            let endpoints = json!([{"addresses": [outside_address(0)]}]);
+            json!({"metadata": {"name": name}, "addressType": "IPv4", "endpoints": endpoints})
+        },
+        edit: |n| json!({"endpoints": [{"addresses": [outside_address(n)]}]}),
+        intent: &["/endpoints"],
+        ..PLAIN
+    },
+    INGRESS,
+    Sample {
+        group: "networking.k8s.io:",
+        plural: "networkpolicies",
+        edit: |n| json!({"spec": {"podSelector": {"matchLabels": {"edit": n.to_string()}}}}),
+        intent: &["/spec/podSelector"],
+        ..PLAIN
+    },
+    Sample {
+        group: "policy:",
+        plural: "poddisruptionbudgets",
+        make: |name| json!({"metadata": {"name": name}, "spec": {"minAvailable": 0}}),
+        edit: |n| json!({"spec": {"minAvailable": n}}),
+        intent: &["/spec/minAvailable"],
         ..PLAIN
     },
     Sample {
@@ -105,31 +196,35 @@ pub(super) const SAMPLES: [Sample; 6] = [
     },
     CLAIM,
     POD,
+    Sample {
+        plural: "endpoints",
+        make: |name| json!({"metadata": {"name": name}, "subsets": subsets(0)}),
+        edit: |n| json!({"subsets": subsets(n)}),
+        intent: &["/subsets"],
+        follows_service: true,
+        ..PLAIN
+    },
 ];
 
-/// A running rig that syncs every sample, the custom one by its config alone.
-pub(super) fn rig(period: &'static str) -> Rig {
-    // With none to spare, a node comes and goes with its pod.
-    let pair = json!({
-        "customResources": [{"group": "lab.sublet.test", "kind": "Gadget"}],
-        "nodes": {"atLeast": 0},
-    });
-    let mut rig = Rig::new(Setup { period, pair, ..Setup::default() });
-    for api in [&rig.tenant.api, &rig.super_.plane.api] {
-        ensure_created(
-            api,
-            DEFINITIONS,
-            &definition("lab.sublet.test", "Gadget", "gadgets", "Namespaced", &["v1"]),
-        );
-        eventually("the custom kind", || api.list("lab.sublet.test:/gadgets"));
-    }
-    rig.grant_for_config();
-    rig.run();
-    rig
+/// The name of the public ingress class, and of the device class.
+pub(super) const CLASS: &str = "storm";
+const LOGIN: &str = "nginx.ingress.kubernetes.io/auth-url";
+const CLOUD_ROLE: &str = "eks.amazonaws.com/role-arn";
+/// What the name of every sample starts with. A number follows.
+pub(super) const PREFIX: &str = "sample-";
+/// The pod of this name runs only on a node that the tenant has given [`OWN_LABEL`].
+pub(super) const STEERED: &str = "sample-3";
+pub(super) const OWN_LABEL: &str = "fast";
+
+/// The `allow` under which every sample goes down whole.
+pub(super) fn loose() -> Value {
+    json!({"domains": ["storm.test"], "externalIPs": ["192.0.2.0/24"], "annotations": [LOGIN, CLOUD_ROLE]})
 }
 
-/// What the name of every sample starts with.
-pub(super) const PREFIX: &str = "sample-";
+/// Controllers name their slices after a sample, too.
+pub(super) fn is_sample(object: &Value) -> bool {
+    name_of(object).strip_prefix(PREFIX).is_some_and(|number| number.parse::<u32>().is_ok())
+}
 
 pub(super) fn is_terminating(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
@@ -158,11 +253,7 @@ impl Sample {
     }
 
     pub(super) fn list(&self, api: &Api, namespace: &str) -> Result<Vec<Value>> {
-        Ok(api
-            .list(&self.collection(namespace))?
-            .into_iter()
-            .filter(|o| name_of(o).starts_with(PREFIX))
-            .collect())
+        Ok(api.list(&self.collection(namespace))?.into_iter().filter(is_sample).collect())
     }
 
     /// Whether the originals and the copies match one to one, and are at rest. Returns the
@@ -177,6 +268,7 @@ impl Sample {
                 uid,
                 fields(object, self.intent),
                 fields(object, self.outcome),
+                fields(object, self.granted.as_slice()),
                 told
             ])
         };
@@ -201,7 +293,7 @@ pub(super) fn has_converged(space: &Space) -> Result<()> {
     let copy = space.super_.find(&format!("/namespaces/{}", space.copy_name))?;
     same(&copy.as_ref().map(marked_uid), &original.as_ref().map(uid)).context("the namespace")?;
     ensure!(!original.iter().chain(&copy).any(is_terminating), "the namespace is terminating");
-    for sample in &SAMPLES {
+    for sample in &*SAMPLES {
         let originals =
             sample.has_converged(space).with_context(|| sample.collection(&space.name))?;
         if sample.plural == POD.plural {

@@ -25,6 +25,10 @@ const ANY_REQUEST: [Fault; 7] = [
     Fault::Hang(Duration::from_millis(700)),
 ];
 
+/// No other fault is the same.
+const OUTAGE: Fault = Fault::Hang(Duration::ZERO);
+const TENANT: usize = 0;
+
 pub(super) struct Storm {
     random: Rng,
     /// The proxies and paths whose last list was stale, and whose next watch will not make up for
@@ -34,6 +38,8 @@ pub(super) struct Storm {
     pub force: u32,
     /// Sublet is killed when this many more of its writes have been applied.
     pub fuse: Option<u32>,
+    /// Sublet cannot reach the tenant at all. That is not counted as faults.
+    pub is_tenant_down: bool,
     pub kills: usize,
     pub applied: usize,
     /// By the sort of request and of fault.
@@ -57,6 +63,7 @@ impl Storm {
             lagging: HashSet::new(),
             force: 0,
             fuse: None,
+            is_tenant_down: false,
             kills: 0,
             applied: 0,
             faults: BTreeMap::new(),
@@ -87,6 +94,9 @@ impl Storm {
     /// A pair syncs only while all its lists, watches and identity reads work, so those must fail
     /// less often.
     fn pick(&mut self, side: usize, request: &Request) -> Option<Fault> {
+        if self.is_tenant_down && side == TENANT {
+            return Some(OUTAGE);
+        }
         let is_probe = request
             .path
             .split(['?', '&'])
@@ -118,7 +128,7 @@ impl Storm {
 
     /// Returns whether it is time for a kill.
     fn note(&mut self, exchange: &Exchange) -> bool {
-        if let Some(fault) = exchange.fault {
+        if let Some(fault) = exchange.fault.filter(|fault| *fault != OUTAGE) {
             self.count(sort_of(&exchange.request), &format!("{fault:?}"), 1);
         }
         if !is_applied(exchange) {

@@ -6,8 +6,12 @@ use std::sync::{Arc, Mutex};
 use fastrand::Rng;
 
 use super::{
-    ledger::Ledger,
-    samples::{CLAIM, CONFIG_MAP, POD, PREFIX, SAMPLES, Sample, has_converged, is_terminating},
+    ledger::{LABELLED_NODE, Ledger},
+    offers::{self, OFFERS},
+    samples::{
+        CLAIM, CONFIG_MAP, OWN_LABEL, POD, PREFIX, SAMPLES, SERVICE, Sample, has_converged,
+        is_terminating,
+    },
 };
 use crate::harness::*;
 
@@ -27,7 +31,7 @@ struct Pin {
 pub(super) struct Tenant {
     spaces: [Space; 3],
     /// Never deleted. It has the held claims and the foreign object.
-    vault: Space,
+    pub vault: Space,
     foreign: Value,
     ledger: Arc<Mutex<Ledger>>,
     pins: Vec<Pin>,
@@ -46,6 +50,11 @@ impl Tenant {
             json!({"name": TAKEN, "labels": {"tenancy.x-k8s.io/cluster": rig.key.as_str()}});
         let foreign =
             vault.super_.create(&vault.down("configmaps"), &json!({"metadata": metadata})).unwrap();
+        // So that there is always something to take back.
+        for sample in SAMPLES.iter().filter(|sample| sample.granted.is_some()) {
+            sample.create(&vault.tenant, &vault.name, &format!("{PREFIX}0")).unwrap();
+        }
+        eventually("the vault", || has_converged(&vault));
         let spaces = ["shop", "mail", "blog"].map(|name| rig.space_named(name));
         Self {
             spaces,
@@ -65,7 +74,13 @@ impl Tenant {
     pub(super) fn act(&mut self, random: &mut Rng) {
         self.tried += 1;
         let index = random.usize(..self.spaces.len());
-        let sample = &SAMPLES[random.usize(..SAMPLES.len())];
+        // Claims and pods have the most to lose.
+        let sample = match random.u8(..6) {
+            0 => &CLAIM,
+            1 => &POD,
+            _ => &SAMPLES[random.usize(..SAMPLES.len())],
+        };
+        let mut details = random.fork();
         let name = format!("{PREFIX}{}", random.u32(..NAMES));
         let choice = random.u32(..1000);
         let heads = random.bool();
@@ -79,7 +94,9 @@ impl Tenant {
         };
         let delete = |forced| self.delete(&space.tenant, &sample.path(&space.name, &name), forced);
         let done = match choice {
-            0..560 => edit().or_else(|_| create()),
+            0..60 => self.offer(&mut details),
+            60..80 => self.steer(&mut details),
+            80..560 => edit().or_else(|_| create()),
             560..680 => delete(false),
             680..700 => delete(true),
             700..820 => delete(heads).and_then(|()| create()),
@@ -102,13 +119,60 @@ impl Tenant {
         self.actions += usize::from(done.is_ok());
     }
 
+    /// The tenant, too, may delete what it is shown.
+    fn offer(&self, random: &mut Rng) -> Result<()> {
+        let Space { tenant, super_, .. } = &self.vault;
+        let offer = &OFFERS[random.usize(..OFFERS.len())];
+        let number = random.u32(..2);
+        match random.u8(..6) {
+            0 => offer.delete(super_, number),
+            1 => offer.delete(tenant, number),
+            _ => offer.edit(super_, number, self.tried).or_else(|_| offer.create(super_, number)),
+        }
+    }
+
+    fn steer(&self, random: &mut Rng) -> Result<()> {
+        if random.bool() {
+            self.label_node(random.bool())
+        } else {
+            self.cordon(NODES[random.usize(..NODES.len())], random.bool())
+        }
+    }
+
+    fn label_node(&self, is_on: bool) -> Result<()> {
+        let labels = json!({"metadata": {"labels": {OWN_LABEL: is_on.then_some("yes")}}});
+        self.vault.tenant.merge(&format!("/nodes/{LABELLED_NODE}"), &labels).map(drop)
+    }
+
+    fn cordon(&self, node: &str, is_on: bool) -> Result<()> {
+        let cordon = json!({"spec": {"unschedulable": is_on}});
+        self.vault.tenant.merge(&format!("/nodes/{node}"), &cordon).map(drop)
+    }
+
+    /// Whether no copy has what only the loose settings allow, and each namespace is isolated.
+    pub(super) fn is_narrowed(&self) -> Result<()> {
+        for space in self.spaces.iter().chain([&self.vault]) {
+            for sample in &*SAMPLES {
+                let Some(granted) = sample.granted else { continue };
+                let mut copies = sample.list(&space.super_, &space.copy_name)?;
+                copies.retain(|copy| copy.pointer(granted).is_some() && !is_terminating(copy));
+                ensure!(copies.is_empty(), "{granted} is left on {}", copies[0]["metadata"]);
+            }
+            let namespace = space.super_.find(&format!("/namespaces/{}", space.copy_name))?;
+            if namespace.is_some_and(|namespace| !is_terminating(&namespace)) {
+                space.copy_now("networking.k8s.io:networkpolicies/sublet-isolate")?;
+            }
+        }
+        Ok(())
+    }
+
     fn delete(&self, api: &Api, path: &str, forced: bool) -> Result<()> {
         self.ledger.lock().unwrap().doom(&api.get(path)?);
         api.delete_with(path, &json!({"gracePeriodSeconds": forced.then_some(0)})).map(drop)
     }
 
     fn delete_namespace(&self, space: &Space) -> Result<()> {
-        for sample in &SAMPLES {
+        for sample in &*SAMPLES {
             for original in sample.list(&space.tenant, &space.name)? {
                 self.ledger.lock().unwrap().doom(&original);
             }
@@ -176,6 +240,22 @@ impl Tenant {
         Ok(())
     }
 
+    /// Deletes each `sample` for which there is no `needed` of the same name.
+    fn delete_those_without(&self, space: &Space, sample: &Sample, needed: &Sample) -> Result<()> {
+        let live = |sample: &Sample| {
+            let mut all = sample.list(&space.tenant, &space.name)?;
+            all.retain(|original| !is_terminating(original));
+            anyhow::Ok(all)
+        };
+        let needed = live(needed)?;
+        for name in live(sample)?.iter().map(name_of) {
+            if !needed.iter().any(|it| name_of(it) == name) {
+                self.delete(&space.tenant, &sample.path(&space.name, name), false)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Ends whatever rightly keeps an object waiting, and then says whether both clusters are at
     /// rest.
     pub(super) fn has_converged(&mut self) -> Result<()> {
@@ -188,19 +268,15 @@ impl Tenant {
             vault.copy_now(&format!("configmaps/{TAKEN}")).ok().as_ref(),
             Some(&self.foreign)
         );
+        self.label_node(true)?;
+        NODES.iter().try_for_each(|node| self.cordon(node, false))?;
         for space in &self.spaces {
-            let claims = CLAIM.list(&space.tenant, &space.name)?;
-            for pod in
-                POD.list(&space.tenant, &space.name)?.iter().filter(|pod| !is_terminating(pod))
-            {
-                if !claims
-                    .iter()
-                    .any(|claim| name_of(claim) == name_of(pod) && !is_terminating(claim))
-                {
-                    self.delete(&space.tenant, &POD.path(&space.name, name_of(pod)), false)?;
-                }
+            self.delete_those_without(space, &POD, &CLAIM)?;
+            for sample in SAMPLES.iter().filter(|sample| sample.follows_service) {
+                self.delete_those_without(space, sample, &SERVICE)?;
             }
         }
+        offers::have_converged(&vault.tenant, &vault.super_)?;
         self.spaces.iter().try_for_each(has_converged)?;
         self.stored.iter().try_for_each(|name| vault.is_bound(name).map(drop))?;
         self.held.iter().try_for_each(|name| {

@@ -26,7 +26,8 @@ impl Rig {
         self.set_pairs(pairs);
     }
 
-    fn set_pairs(&mut self, pairs: Value) {
+    /// A running `sublet` reloads them.
+    pub(crate) fn set_pairs(&mut self, pairs: Value) {
         self.config["pairs"] = pairs;
         let next = self.sandbox.write("next.yaml", format!("{:#}", self.config)).unwrap();
         fs::rename(next, self.sandbox.path("sublet.yaml")).unwrap();

@@ -1,0 +1,116 @@
+//! What an operator does in the middle of a storm. Each episode must end as it would in calm.
+
+use sublet_lab::ScaledPlane;
+
+use super::{samples::loose, scene::Scene};
+use crate::harness::*;
+
+/// Percent of the usual rates of faults. An episode needs its pair to sync now and then.
+const FORCE: u32 = 30;
+
+pub(super) const EPISODES: [fn(&mut Scene); 4] = [tighten, join_and_leave, fail_over, sleep];
+
+/// The storm goes on meanwhile.
+#[track_caller]
+fn until(scene: &mut Scene, what: &str, check: impl Fn(&Scene) -> Result<()>) {
+    scene.storm.lock().unwrap().force = FORCE;
+    eventually(what, || {
+        scene.revive();
+        scene.tick();
+        check(scene)
+    });
+}
+
+/// Whether `sublet` copies a new object of a tenant's.
+fn sign_of_life(rig: &Rig) -> impl Fn(&Scene) -> Result<()> + use<> {
+    let space = rig.space_to_be("default");
+    let name = unique("sign");
+    space.config_map(&name, "v");
+    move |_| space.is_synced(&format!("configmaps/{name}")).map(drop)
+}
+
+fn supers_version(scene: &Scene) -> u64 {
+    let any = scene.rig.super_.plane.api.get("/namespaces?limit=1").unwrap();
+    any["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+}
+
+/// Rule 14: access is taken back with the tenant down, and does not return with it.
+fn tighten(scene: &mut Scene) {
+    scene.ledger.lock().unwrap().has_been_strict = true;
+    scene.set_tenant_down(true);
+    scene.rig.change_pair(json!({"allow": {"domains": loose()["domains"]}, "network": {}}));
+    until(scene, "access to be taken back", |scene| scene.tenant.is_narrowed());
+    let since = supers_version(scene) + 1;
+    scene.ledger.lock().unwrap().strict_spans.push(since..u64::MAX);
+    scene.set_tenant_down(false);
+    until(scene, "the pair to sync under strict settings", sign_of_life(&scene.rig));
+
+    let end = supers_version(scene) + 1;
+    scene.ledger.lock().unwrap().strict_spans.last_mut().unwrap().end = end;
+    scene.rig.change_pair(json!({"allow": loose(), "network": null}));
+}
+
+fn join_and_leave(scene: &mut Scene) {
+    scene.rig.add_pair(&scene.neighbour);
+    let both = scene.rig.config["pairs"].clone();
+    until(scene, "a neighbour to join", sign_of_life(&scene.neighbour));
+    scene.rig.set_pairs(json!([both[1]]));
+    let own = format!("pair=\"{}\",state=", scene.rig.name);
+    until(scene, "the pair to leave", |scene| {
+        same(&scene.rig.sublet().get("/metrics")?.contains(&own), &false)
+    });
+    scene.rig.set_pairs(json!([both[0]]));
+    until(scene, "the pair to return", sign_of_life(&scene.rig));
+}
+
+fn fail_over(scene: &mut Scene) {
+    until(scene, "a replica to be at work", sign_of_life(&scene.rig));
+    scene.revive();
+    scene.trap.disarm();
+    let mut standby = scene.rig.replica(&scene.rig.config, "second");
+    scene.rig.assert_no_panic();
+    scene.rig.kill();
+    let has_taken_over = sign_of_life(&scene.rig);
+    eventually("the standby to take over", || {
+        scene.tick();
+        has_taken_over(scene)
+    });
+    standby.stop().unwrap();
+    assert!(!standby.log().contains("panicked"));
+}
+
+fn sleep(scene: &mut Scene) {
+    let super_ = scene.rig.super_.plane.api.clone();
+    let name = scene.rig.name.clone();
+    let record = format!("coordination.k8s.io:sublet-system/leases/{name}-sleep-{}", scene.rig.key);
+    let is_in = |phase: &'static str| {
+        let super_ = &super_;
+        let record = &record;
+        move |_: &Scene| {
+            let lease = super_.get(record)?;
+            let stored = lease["metadata"]["annotations"]["tenancy.x-k8s.io/sleep"].as_str();
+            let stored: Value = serde_json::from_str(stored.context("no record")?)?;
+            // From when it has a vigil, a change in super wakes it.
+            same(
+                &(&stored["phase"], stored["vigil"].is_object()),
+                &(&json!(phase), phase == "asleep"),
+            )
+        }
+    };
+    let scale = format!("apps:tenants/statefulsets/{name}/scale");
+    super_.merge(&scale, &json!({"spec": {"replicas": 0}})).unwrap();
+    scene.set_tenant_down(true);
+    // Nobody acts meanwhile, as that could wake it.
+    eventually("a sleep", || {
+        scene.revive();
+        is_in("asleep")(scene)
+    });
+    let vault = &scene.tenant.vault;
+    super_.delete(&vault.down("configmaps/tenant-kube-root-ca.crt")).unwrap();
+    until(scene, "a wake", |_| same(&ScaledPlane::replicas_of(&super_, &name)?, &1));
+    scene.set_tenant_down(false);
+    until(scene, "the lost copy", |scene| {
+        is_in("awake")(scene)?;
+        scene.tenant.vault.copy_now("configmaps/tenant-kube-root-ca.crt").map(drop)
+    });
+}
