@@ -61,3 +61,22 @@ pub(super) async fn next_line(reader: impl AsyncBufRead + Unpin) -> Result<Optio
     }
     Ok((!line.is_empty()).then_some(line))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What a cache files an object under is what a decision finds in it.
+    #[test]
+    fn fuzz_watch_event() {
+        bolero::check!(name = "watch_event").with_iterations(0).for_each(|bytes: &[u8]| {
+            let Ok(Event::<()>::Change { object: Ok(object), .. }) = Event::read(bytes) else {
+                return;
+            };
+            let Ok(json) = object.json() else { return };
+            assert_eq!(json["metadata"]["name"], object.key.name());
+            assert_eq!(json["metadata"]["uid"], *object.uid);
+            assert_eq!(object.packed().json().unwrap(), json);
+        });
+    }
+}

@@ -401,3 +401,21 @@ fn a_heartbeats_period_has_a_range() {
         assert!(period(text).unwrap_err().contains("heartbeatPeriod"), "{text}");
     }
 }
+
+/// A file is refused in a way that names it, or loads.
+#[test]
+fn fuzz_config() {
+    bolero::check!(name = "config").with_iterations(0).for_each(|bytes: &[u8]| {
+        let Ok(text) = str::from_utf8(bytes) else { return };
+        // It may name no file outside the test's folder.
+        if text.contains("..")
+            || text.contains('\\')
+            || text.split('/').rev().skip(1).any(|before| !before.ends_with(char::is_alphanumeric))
+        {
+            return;
+        }
+        if let Err(error) = load(text) {
+            assert!(error.starts_with("sublet.yaml"), "{error}");
+        }
+    });
+}

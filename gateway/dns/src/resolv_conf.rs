@@ -63,4 +63,13 @@ mod tests {
         );
         assert_eq!(ResolvConf::parse("search example.com\n"), ResolvConf::default());
     }
+
+    /// Line ends as Windows has them change nothing.
+    #[test]
+    fn fuzz_resolv_conf() {
+        bolero::check!(name = "resolv_conf").with_iterations(0).for_each(|bytes: &[u8]| {
+            let text = String::from_utf8_lossy(bytes);
+            assert_eq!(ResolvConf::parse(&text), ResolvConf::parse(&text.replace('\n', "\r\n")));
+        });
+    }
 }

@@ -153,46 +153,19 @@ mod tests {
         }
     }
 
+    /// No URL leaves its pod, or names a second container.
     #[test]
-    fn no_url_panics_a_parser_or_leaves_its_pod() {
-        let parts = [
-            "/",
-            "/",
-            "..",
-            "%2F",
-            "%",
-            "?",
-            "&",
-            "=",
-            "a",
-            "%C3",
-            "command",
-            "tailLines",
-            "pods",
-            "namespaces",
-        ];
-        let starts = ["/exec/a/b/", "/containerLogs/a/b/c", "/portForward/a/"];
-        let mut random = fastrand::Rng::with_seed(12);
-        let mut routed = 0;
-        for _ in
-            0..std::env::var("SUBLET_FUZZ_ROUNDS").map_or(2000, |rounds| rounds.parse().unwrap())
-        {
-            let start = random.choice(starts).unwrap();
-            let url: String = [start]
-                .into_iter()
-                .chain((0..random.usize(..6)).filter_map(|_| random.choice(parts)))
-                .collect();
-            let Ok(uri) = url.parse() else { continue };
-            if let Ok(route) = Route::of(&Method::GET, &uri) {
-                routed += 1;
-                assert!(
-                    route.in_super.split('?').next() == Some(route.subresource),
-                    "{url}: {}",
-                    route.in_super
-                );
-            }
-        }
-        assert!(routed > 100, "{routed}");
+    fn fuzz_kubelet_url() {
+        bolero::check!(name = "kubelet_url").with_iterations(0).for_each(|bytes: &[u8]| {
+            let Ok(uri) = Uri::try_from(bytes) else { return };
+            let Ok(route) = Route::of(&Method::GET, &uri) else { return };
+            assert!(is_name(route.pod.namespace()) && is_name(route.pod.name()));
+            let (subresource, query) = route.in_super.split_once('?').unwrap();
+            assert_eq!(subresource, route.subresource);
+            let options = form_urlencoded::parse(query.as_bytes());
+            let containers = options.filter(|(name, _)| name == "container").map(|(_, it)| it);
+            assert!(containers.eq(route.container.as_deref()), "{query}");
+        });
     }
 
     #[test]

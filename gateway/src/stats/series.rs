@@ -173,4 +173,15 @@ used{container="app",namespace="shop",pod="web",uid="own-uid"} 9
             assert_eq!(filtered(&line), "", "{line}");
         }
     }
+
+    /// Each series that passes is whole, and of the tenant's namespace.
+    #[test]
+    fn fuzz_kubelet_series() {
+        bolero::check!(name = "kubelet_series").with_iterations(0).for_each(|bytes: &[u8]| {
+            let Ok(text) = str::from_utf8(bytes) else { return };
+            for line in filtered(text).lines().filter(|line| !line.starts_with('#')) {
+                assert_eq!(Sample::parse(line).unwrap().label("namespace"), "shop", "{line}");
+            }
+        });
+    }
 }

@@ -149,4 +149,18 @@ mod tests {
             assert_eq!(found, expected, "{rest}");
         }
     }
+
+    /// What is selected lies within what the caller is checked for.
+    #[test]
+    fn fuzz_metrics_url() {
+        bolero::check!(name = "metrics_url").with_iterations(0).for_each(|bytes: &[u8]| {
+            let Ok(uri) = Uri::try_from(bytes) else { return };
+            let Ok(Some(query)) = Query::of(&uri) else { return };
+            let Selector { namespace, fields, .. } = &query.selector;
+            assert!(namespace.is_empty() || is_name(namespace), "{namespace}");
+            if query.name.is_some() {
+                assert_eq!(fields.split(',').next(), Some(&*query.name_field()));
+            }
+        });
+    }
 }

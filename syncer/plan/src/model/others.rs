@@ -16,7 +16,7 @@ pub(super) const ORIGINALS: [Sort; 3] = [Sort::Namespace, Sort::Claim, Sort::Pod
 fn patching(name: &str, side: Side, sort: Sort, old: &Stored, patch: Value) -> Move {
     let old = old.clone();
     Move::new(format!("{side:?}: {name}"), move |state| {
-        state.patch(side, sort, &old, patch.clone())
+        state.patch(side, sort, &old, patch.clone());
     })
 }
 

@@ -111,4 +111,16 @@ mod tests {
         }
         assert_eq!(next(&json!({"schedule": "soon"}), ""), Err(Unreadable));
     }
+
+    /// A run comes after the last one.
+    #[test]
+    fn fuzz_cron_schedule() {
+        bolero::check!(name = "cron_schedule").with_iterations(0).for_each(|bytes: &[u8]| {
+            let Ok(text) = str::from_utf8(bytes) else { return };
+            let now = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(500_000);
+            if let Ok(Some(next)) = next_run(&json!({"spec": {"schedule": text}}), now) {
+                assert!(next > now, "{next}");
+            }
+        });
+    }
 }

@@ -112,16 +112,31 @@ fn no_packet_panics_or_has_a_cluster_name_forwarded() {
             }
         }
         let asker = random.choice([ACME, GLOBEX, INITECH, NODE]).unwrap();
-        let Some((reply, forward)) = exchange(&index, asker, &packet, Transport::Udp) else {
-            continue;
-        };
-        assert!(reply.len() <= 1232 && reply[..2] == packet[..2], "{packet:?}");
-        resolved += usize::from(!Message::from_vec(&reply).unwrap().answers.is_empty());
-        let forwarded = forward.map(|name| names::text(&name)).unwrap_or_default();
-        assert!(
-            ["cluster.local", "in-addr.arpa"].iter().all(|zone| within(&forwarded, zone).is_none()),
-            "{forwarded}"
-        );
+        resolved += usize::from(assert_is_answered_safely(&index, asker, &packet));
     }
     assert!(resolved > 10, "{resolved}");
+}
+
+#[test]
+fn fuzz_dns_query() {
+    let index = std::panic::AssertUnwindSafe(index());
+    bolero::check!(name = "dns_query").with_iterations(0).for_each(|bytes: &[u8]| {
+        for asker in [ACME, GLOBEX, NODE] {
+            assert_is_answered_safely(&index, asker, bytes);
+        }
+    });
+}
+
+/// Returns whether the reply has any record.
+fn assert_is_answered_safely(index: &Index, asker: &str, packet: &[u8]) -> bool {
+    let Some((reply, forward)) = exchange(index, asker, packet, Transport::Udp) else {
+        return false;
+    };
+    assert!(reply.len() <= 1232 && reply[..2] == packet[..2], "{packet:?}");
+    let forwarded = forward.map(|name| names::text(&name)).unwrap_or_default();
+    assert!(
+        ["cluster.local", "in-addr.arpa"].iter().all(|zone| within(&forwarded, zone).is_none()),
+        "{forwarded}"
+    );
+    !Message::from_vec(&reply).unwrap().answers.is_empty()
 }

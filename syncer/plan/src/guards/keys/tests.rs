@@ -182,3 +182,21 @@ fn a_refused_edit_of_one_of_a_replicators_keys_takes_them_all_back() {
         );
     }
 }
+
+/// The first line is an annotation's key, and the rest its value. What goes down has nothing to lose,
+/// and names no other namespace.
+#[test]
+fn fuzz_annotation() {
+    bolero::check!(name = "annotation").with_iterations(0).for_each(|bytes: &[u8]| {
+        let Ok(text) = str::from_utf8(bytes) else { return };
+        let Some((key, value)) = text.split_once('\n') else { return };
+        let settings = settings(&["*"], false);
+        for kind in ["Ingress", "Service", "Secret"] {
+            let sent = outcome(kind, &json!({key: value}), key, &settings);
+            let copy = json!({"metadata": {"annotations": {key: sent}}});
+            for (_, named) in super::objects(&copy, &settings.key.namespace("shop")) {
+                assert!(settings.key.has_namespace(named.namespace()), "{named}");
+            }
+        }
+    });
+}
