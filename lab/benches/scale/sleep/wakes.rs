@@ -85,6 +85,8 @@ fn count_errors(installation: &Installation<'_>, tenants: &[Tenant], port: u16) 
 fn overhead(plane: &Plane, port: u16) -> Result<()> {
     let admin: Value = serde_json::from_slice(&std::fs::read(plane.admin_kubeconfig())?)?;
     let token = admin["users"][0]["user"]["token"].as_str().context("no token")?;
+    // The client looks up the name for each request, so both ways have the same one.
+    let direct = Api::new(&plane.server().replace("127.0.0.1", "localhost"), plane.ca(), token)?;
     let through_door = Api::new(&format!("https://localhost:{port}"), plane.ca(), token)?;
     let path = "default/configmaps/edited";
     plane.api.create("default/configmaps", &json!({"metadata": {"name": "edited"}}))?;
@@ -96,7 +98,7 @@ fn overhead(plane: &Plane, port: u16) -> Result<()> {
     for (name, request) in requests {
         let mut times = [Vec::new(), Vec::new()];
         for _ in 0..REQUESTS {
-            for (api, times) in [&plane.api, &through_door].into_iter().zip(&mut times) {
+            for (api, times) in [&direct, &through_door].into_iter().zip(&mut times) {
                 let started = Instant::now();
                 request(api)?;
                 times.push(started.elapsed());
