@@ -58,3 +58,27 @@ impl fmt::Display for Quantity {
         f.write_str(&self.text)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{PortRange, parse_duration};
+
+    /// A quantity, a range of ports or a duration. What is taken reads the same when it is shown.
+    #[test]
+    fn fuzz_config_value() {
+        bolero::check!(name = "config_value").with_iterations(0).for_each(|bytes: &[u8]| {
+            let Ok(text) = str::from_utf8(bytes) else { return };
+            if let Ok(quantity) = text.parse::<Quantity>() {
+                assert!(quantity.thousandths() >= 0);
+                assert_eq!(quantity.to_string().parse(), Ok(quantity));
+            }
+            if let Ok(range) = PortRange::try_from(text.to_owned()) {
+                assert_eq!(range.to_string().try_into(), Ok(range));
+            }
+            if let Ok(duration) = parse_duration(text) {
+                assert!(duration.is_zero() || !text.starts_with('-'), "{duration:?}");
+            }
+        });
+    }
+}

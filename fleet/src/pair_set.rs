@@ -131,6 +131,9 @@ impl PairSet {
             tasks.keep(&self.super_cluster, move |super_cluster| async move {
                 super_cluster.measure_nodes(period).await
             });
+            tasks.keep(&self.super_cluster, move |super_cluster| async move {
+                super_cluster.probe_every(period).await
+            });
             tasks.keep(
                 &(self.super_cluster.clone(), self.metrics.clone()),
                 move |(super_cluster, metrics)| async move {

@@ -18,6 +18,8 @@ fn assert_nothing_is_asked(sleepy: &Sleepy) {
     assert!(in_its_place.accept().is_err(), "the tenant was dialled");
     let requests = sleepy.rig.requests().into_iter().map(|exchange| exchange.request);
     let key = sleepy.rig.key.as_str();
+    // Super's watches select all pairs' copies, and are checked whoever sleeps.
+    let requests = requests.filter(|it| !(it.is_watch() && it.path.contains("labelSelector")));
     let own: Vec<_> =
         requests.filter(|it| it.path.contains(key) || it.path.contains("statefulsets")).collect();
     assert_eq!(own.iter().map(|request| &request.path).collect::<Vec<_>>(), [""; 0]);
@@ -54,6 +56,8 @@ fn an_idle_tenant_sleeps_at_no_cost_and_a_request_or_an_eviction_wakes_it() {
         first["metadata"]["resourceVersion"]
     );
 
+    // With no pair patrolling, a watch that has stalled is still noticed.
+    assert!(sleepy.rig.to_super.stall_watches("/pods?") > 0);
     evict(&space, &first);
     is_replaced(&space, &first);
     let wakes = ["request", "copy"]

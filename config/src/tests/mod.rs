@@ -404,8 +404,8 @@ fn a_heartbeats_period_has_a_range() {
 
 /// A file is refused in a way that names it, or loads.
 #[test]
-fn fuzz_config() {
-    bolero::check!(name = "config").with_iterations(0).for_each(|bytes: &[u8]| {
+fn fuzz_config_file() {
+    bolero::check!(name = "config_file").with_iterations(0).for_each(|bytes: &[u8]| {
         let Ok(text) = str::from_utf8(bytes) else { return };
         // It may name no file outside the test's folder.
         if text.contains("..")

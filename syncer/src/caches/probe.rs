@@ -1,4 +1,4 @@
-//! Lists anew the caches of a cluster where one has silently fallen behind.
+//! Which of a pair's caches a patrol checks for having silently fallen behind.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use sublet_cluster::{Cache, Error, Watch};
 use sublet_plan::resources::PODS;
 
 use super::view::Caches;
+use crate::super_cluster::probe::{conclude, is_there, look};
 
 /// Of a tenant's watches besides that of its pods, in one turn.
 const WATCHES_A_TURN: usize = 2;
@@ -19,24 +20,18 @@ pub(crate) enum Extent {
     Turn(usize),
 }
 
-type Probed = Vec<Result<bool, Error>>;
-
 impl Caches {
     /// Super's are left out if they were looked at within `recent`.
     pub(crate) async fn probe(&self, extent: Extent, recent: Duration) -> Result<(), Error> {
-        let (of_tenant, of_super) = join(self.probe_tenant(extent), self.probe_super(recent)).await;
-        // What has happened to one cache may have happened to the others.
-        let was_behind = |result: &Result<bool, Error>| matches!(result, Ok(true));
-        if of_tenant.iter().any(was_behind) {
-            self.tenant.iter().map(Cache::watch).for_each(Watch::relist);
-        }
-        if of_super.iter().any(was_behind) {
-            self.cluster.relist_all();
-        }
-        of_tenant.into_iter().chain(of_super).try_for_each(|result| result.map(drop))
+        let shared: Vec<_> = self.shared.iter().map(|(shared, _)| shared.clone()).collect();
+        let (of_tenant, of_super) =
+            join(self.probe_tenant(extent), self.cluster.probe(&shared, recent)).await;
+        let of_tenant =
+            conclude(of_tenant, || self.tenant.iter().map(Cache::watch).for_each(Watch::relist));
+        of_tenant.and(of_super)
     }
 
-    async fn probe_tenant(&self, extent: Extent) -> Probed {
+    async fn probe_tenant(&self, extent: Extent) -> Vec<Result<bool, Error>> {
         let name = self.name();
         let watches: Vec<_> = self.tenant.iter().map(Cache::watch).collect();
         let Extent::Turn(turn) = extent else {
@@ -53,44 +48,11 @@ impl Caches {
         let (restored, stalled) = join(join_all(restored), join_all(stalled)).await;
         restored.into_iter().chain(stalled).collect()
     }
-
-    async fn probe_super(&self, recent: Duration) -> Probed {
-        let name = &self.cluster.config.name;
-        let all = self.shared.iter().map(|(shared, _)| {
-            let watch = shared.cache.watch();
-            shared.probe_unless_within(recent, look(watch, name, watch.relist_if_behind()))
-        });
-        join_all(all.collect::<Vec<_>>()).await
-    }
 }
 
 fn in_turn<T>(all: &[T], turn: usize) -> impl Iterator<Item = &T> {
     let first = (turn * WATCHES_A_TURN).checked_rem(all.len()).unwrap_or_default();
     all.iter().cycle().skip(first).take(WATCHES_A_TURN.min(all.len()))
-}
-
-fn is_there(watch: &Watch) -> bool {
-    !watch.resource().may_be_missing() || watch.is_current()
-}
-
-/// Returns whether `probe` found the watch to have fallen behind.
-async fn look(
-    watch: &Watch,
-    cluster: &str,
-    probe: impl Future<Output = Result<bool, Error>>,
-) -> Result<bool, Error> {
-    if !is_there(watch) {
-        return Ok(false);
-    }
-    match probe.await {
-        Ok(true) => {
-            let kind = &*watch.resource().kind;
-            tracing::warn!(cluster, kind, "a cache had fallen behind, and is being listed again");
-            Ok(true)
-        }
-        Err(_) if watch.resource().may_be_missing() => Ok(false),
-        result => result,
-    }
 }
 
 #[cfg(test)]

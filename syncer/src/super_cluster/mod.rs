@@ -16,6 +16,7 @@ mod handler;
 mod needs;
 mod node_usage;
 mod notices;
+pub(crate) mod probe;
 mod selection;
 mod shared_watch;
 mod subscription;

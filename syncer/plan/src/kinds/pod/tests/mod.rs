@@ -45,6 +45,13 @@ fn running(pod: Value) -> Value {
     with(pod, json!({"spec": {"nodeName": "n1"}, "status": {"phase": "Running", "startTime": NOW}}))
 }
 
+#[test]
+fn fields_that_sublet_does_not_know_go_down() {
+    let container = json!({"name": "app", "image": "app:1", "novel": [1]});
+    let sent = copy(&pod(json!({"future": {"a": "b"}, "containers": [container]})))["spec"].take();
+    assert_eq!(json!([sent["future"], sent["containers"][0]["novel"]]), json!([{"a": "b"}, [1]]));
+}
+
 fn reads_the_pod_live(decision: &Decision) -> bool {
     let Action::Write { precondition, .. } = &decision.steps[0].action else {
         panic!("{decision:?}")
