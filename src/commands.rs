@@ -42,9 +42,8 @@ pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
         }
         Command::PurgeUninstalled(args) => block_on(uninstalled::purge(&args)),
         Command::Dns(args) => block_on(dns::serve(args)),
-        // It mostly copies bytes, and a hand-over between threads would add to each request's time.
         Command::Door(args) => {
-            threads::with_own_thread(|runtime| runtime.block_on(door::serve(args)))
+            threads::with_one_prompt_thread(|runtime| runtime.block_on(door::serve(args)))
         }
         Command::Sleep(args) => block_on(sleep::sleep(&args)),
         Command::Wake(args) => block_on(sleep::wake(&args)),

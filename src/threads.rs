@@ -40,6 +40,12 @@ fn gather_events() {
     }
 }
 
+/// For passing bytes on, where a hand-over between threads or a batch would add to each request's
+/// time. The caller's thread keeps the config, so a reload holds up no open connection.
+pub(crate) fn with_one_prompt_thread<T>(work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
+    with_runtime(Builder::new_multi_thread().worker_threads(1), work)
+}
+
 /// Runs `work` with a runtime that has only the caller's thread.
 pub(crate) fn with_own_thread<T>(work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
     with_runtime(&mut Builder::new_current_thread(), work)

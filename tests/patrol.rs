@@ -1,6 +1,6 @@
 //! The patroller repairs what happened while nobody watched.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Instant};
 
 use crate::harness::*;
 
@@ -139,17 +139,21 @@ fn an_idle_tenant_gets_eight_requests_a_patrol_and_each_of_its_watches_has_its_t
     let unmonitored =
         Options { controller_flags: vec!["--controllers=*,-nodelifecycle"], ..Options::default() };
     let pair = json!({"heartbeat": false});
-    let mut rig = Rig::new(Setup { pair, tenant: unmonitored, ..Setup::patrolling() });
+    // What other tests make public would reach a tenant of the shared super.
+    let super_ = Super::of_one_test();
+    let mut rig = Rig::on(super_, Setup { pair, tenant: unmonitored, ..Setup::patrolling() });
     let gateway = format!("127.0.0.1:{}", sublet_lab::free_port().unwrap());
     rig.config["gateway"] = json!({"listen": gateway, "address": gateway});
     rig.run();
     rig.assert_quiet();
     let patrols = || rig.metric("sublet_patrol_runs_total", &["result=ok"]);
     let before = patrols();
+    let started = Instant::now();
     rig.forget_requests();
-    rig.more_patrols(rig.to_tenant.open_watches().len().div_ceil(2) as u64);
+    rig.patrol_every_watch();
     let log = rig.to_tenant.log();
     let begun = patrols() - before + 1;
+    let periods = started.elapsed().as_secs() + 1;
 
     let collection = |path: &str| path.split('?').next().unwrap().to_owned();
     let is_probe =
@@ -157,9 +161,10 @@ fn an_idle_tenant_gets_eight_requests_a_patrol_and_each_of_its_watches_has_its_t
     let (probes, others): (Vec<_>, Vec<_>) =
         log.iter().map(|exchange| exchange.request.path.as_str()).partition(is_probe);
     assert!(probes.len() as u64 <= 4 * begun, "{probes:#?}");
-    // Each of these has a timer of its own, with the patrol's period.
-    let others: BTreeSet<_> = others.into_iter().filter(|it| !it.contains("watch=true")).collect();
-    assert!(others.len() <= 4, "{others:#?}");
+    // Most of these have timers of their own, with the patrol's period.
+    let others: Vec<_> = others.into_iter().filter(|it| !it.contains("watch=true")).collect();
+    assert!(others.len() as u64 <= 4 * (periods + 1), "{others:#?}");
+    assert!(BTreeSet::from_iter(&others).len() <= 4, "{others:#?}");
     let probed: BTreeSet<_> = probes.into_iter().map(collection).collect();
     for watch in rig.to_tenant.open_watches() {
         assert!(probed.contains(&collection(&watch)), "{watch} is not in {probed:#?}");
@@ -169,4 +174,5 @@ fn an_idle_tenant_gets_eight_requests_a_patrol_and_each_of_its_watches_has_its_t
             .unwrap();
         assert!(seconds <= 360, "{watch}");
     }
+    rig.end_with_its_super();
 }

@@ -10,7 +10,6 @@ use std::{
 };
 
 use anyhow::Result;
-use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 
 use crate::{Api, Plane};
@@ -21,8 +20,6 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 struct Shared {
     is_dropped: AtomicBool,
     starts: AtomicUsize,
-    /// Nothing starts while somebody has it.
-    starting: Mutex<()>,
 }
 
 pub struct ScaledPlane {
@@ -58,7 +55,6 @@ impl ScaledPlane {
                         is_running = false;
                     }
                     Ok(1..) if !is_running => {
-                        let _allowed = own.starting.lock();
                         own.starts.fetch_add(1, Ordering::SeqCst);
                         is_running = plane.start().inspect_err(|_| plane.stop()).is_ok();
                     }
@@ -87,11 +83,6 @@ impl ScaledPlane {
     /// How often it has been started again.
     pub fn starts(&self) -> usize {
         self.shared.starts.load(Ordering::SeqCst)
-    }
-
-    /// Has a start wait, as for an image or a volume.
-    pub fn delay_start(&self) -> MutexGuard<'_, ()> {
-        self.shared.starting.lock()
     }
 }
 

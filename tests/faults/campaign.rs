@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{episodes::EPISODES, scene::Scene, stage};
+use super::{episodes::EPISODES, scene::Scene};
 use crate::harness::*;
 
 const VARIABLE: &str = "SUBLET_CAMPAIGN";
@@ -81,7 +81,7 @@ fn calm(scene: &mut Scene) {
         scene.tenant.has_converged().inspect_err(|_| thread::sleep(Duration::from_millis(300)))?;
         same(&scene.rig.findings()?, &held)
     });
-    scene.rig.more_patrols(2);
+    scene.rig.patrol_every_watch();
     scene.rig.forget_requests();
     scene.rig.more_patrols(2);
     // A Warning that the storm kept from being written may still be backing off.
@@ -132,5 +132,5 @@ fn a_campaign_of_faults_and_kills_breaks_no_invariant_and_converges() {
             say(format!("{count:>6} {sort} {fault}"));
         }
     }
-    stage::strike(scene.rig);
+    scene.rig.end_with_its_super();
 }

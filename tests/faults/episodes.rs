@@ -100,14 +100,15 @@ fn sleep(scene: &mut Scene) {
     let scale = format!("apps:tenants/statefulsets/{name}/scale");
     super_.merge(&scale, &json!({"spec": {"replicas": 0}})).unwrap();
     scene.set_tenant_down(true);
-    // Nobody acts meanwhile, as that could wake it.
+    let is_woken = |_: &Scene| same(&ScaledPlane::replicas_of(&super_, &name)?, &1);
+    // Nobody acts meanwhile, but a copy that the storm left terminating may wake it at once.
     eventually("a sleep", || {
         scene.revive();
-        is_in("asleep")(scene)
+        is_in("asleep")(scene).or_else(|_| is_woken(scene))
     });
     let vault = &scene.tenant.vault;
     super_.delete(&vault.down("configmaps/tenant-kube-root-ca.crt")).unwrap();
-    until(scene, "a wake", |_| same(&ScaledPlane::replicas_of(&super_, &name)?, &1));
+    until(scene, "a wake", is_woken);
     scene.set_tenant_down(false);
     until(scene, "the lost copy", |scene| {
         is_in("awake")(scene)?;

@@ -212,7 +212,8 @@ fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharm
     }
     let fatal = std::mem::take(&mut executioner.lock().unwrap().fatal);
     let was_fatal = |method: &str, place: &str| {
-        let found = fatal.iter().any(|write| write.starts_with(method) && write.contains(place));
+        let is_there = |write: &str| format!("{write}/").contains(&format!("{place}/"));
+        let found = fatal.iter().any(|write| write.starts_with(method) && is_there(write));
         assert!(found, "{method} {place}");
     };
     for method in ["POST", "PATCH", "DELETE"] {
@@ -225,5 +226,5 @@ fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharm
         }
     }
     writeln!(std::io::stderr(), "life cycle: {} kills", fatal.len()).unwrap();
-    stage::strike(rig);
+    rig.end_with_its_super();
 }

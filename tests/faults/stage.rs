@@ -8,7 +8,7 @@ use crate::harness::*;
 
 /// With `sublet` not yet running. `pair` has its other settings.
 pub(super) fn rig(period: &'static str, mut pair: Value) -> Rig {
-    let super_: &'static Super = Box::leak(Box::new(Super::start()));
+    let super_ = Super::of_one_test();
     let api = &super_.plane.api;
     let class = |spec: Value| public(json!({"metadata": {"name": CLASS}, "spec": spec}));
     let ingress_class = class(json!({"controller": "example.test/storm"}));
@@ -33,11 +33,4 @@ pub(super) fn rig(period: &'static str, mut pair: Value) -> Rig {
     rules.push(json!({"apiGroups": ["storm.test"], "resources": ["*"], "verbs": ["list"]}));
     rig.tenant.api.merge(&role, &json!({"rules": rules})).unwrap();
     rig
-}
-
-/// Stops its super too, which no other test uses.
-pub(super) fn strike(rig: Rig) {
-    let super_ = rig.super_;
-    drop(rig);
-    super_.plane.stop();
 }

@@ -106,6 +106,8 @@ impl Storm {
         let (percent, special): (u32, &[Fault]) = match sort_of(request) {
             // Faults that test nothing must not be counted.
             _ if is_routine(request) || request.path.contains("/sublet-system") => return None,
+            // No patrol checks this watch, so a stall would last for minutes.
+            "watch" if collection.1.ends_with("/statefulsets") => return None,
             "write" => (40, &[Fault::FailAfter, Fault::DropAfter, Fault::CutShort]),
             "read" if request.path.ends_with("kube-system") => (5, &[Fault::CutShort]),
             "read" => (20, &[Fault::CutShort]),

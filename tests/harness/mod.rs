@@ -45,6 +45,11 @@ impl Super {
         Self::start_with(Options::default())
     }
 
+    /// [`Rig::end_with_its_super`] stops it.
+    pub(crate) fn of_one_test() -> &'static Self {
+        Box::leak(Box::new(Self::start()))
+    }
+
     pub(crate) fn start_with(options: Options) -> Self {
         let plane = Plane::super_cluster(options).unwrap();
         let provisioner = sublet_lab::Provisioner::start(&plane.api).unwrap();

@@ -148,6 +148,12 @@ impl Rig {
         self.running = None;
     }
 
+    /// For a rig on [`Super::of_one_test`].
+    pub(crate) fn end_with_its_super(mut self) {
+        self.kill();
+        self.super_.plane.stop();
+    }
+
     pub(crate) fn assert_no_panic(&self) {
         assert!(self.running.as_ref().is_none_or(|sublet| !sublet.log().contains("panicked")));
     }
@@ -231,6 +237,11 @@ impl Rig {
     /// Waits for `count` whole patrols.
     pub(crate) fn more_patrols(&self, count: u64) {
         self.patrols(self.metric("sublet_patrol_runs_total", &["result=ok"]) + count + 1);
+    }
+
+    /// Waits until each of the tenant's watches has had its turn.
+    pub(crate) fn patrol_every_watch(&self) {
+        self.more_patrols(self.to_tenant.open_watches().len().div_ceil(2) as u64);
     }
 
     /// The requests that have passed the proxies.

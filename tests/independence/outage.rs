@@ -76,6 +76,7 @@ fn a_held_pair_has_no_heartbeats_and_gets_none_by_super_going_down() {
     consistently("silence", SEVERAL_BEATS, || same(&heartbeats(&rig), &0));
 
     take_super_down(&rig);
+    eventually("the outage to be noticed", || same(&(rig.to_super.faults() > 10), &true));
     consistently("silence in the outage", SEVERAL_BEATS, || same(&heartbeats(&rig), &0));
 }
 

@@ -107,8 +107,8 @@ fn assert_goaway_is_routine(rig: &mut Rig) {
     configure(rig, &Value::Null, &Value::Null);
     rig.run();
     let space = rig.space();
-    // About fifty requests each, of which the server turns away after one in fifty.
-    rig.more_patrols(6);
+    // About seven requests each, of which the server turns away after one in fifty.
+    rig.more_patrols(25);
     space.run(pod("web", json!({})));
     assert_eq!(rig.metric("sublet_patrol_runs_total", &["result=failed"]), 0);
     let log = rig.sublet().log();

@@ -201,17 +201,18 @@ fn it_wakes_for_a_cron_job_before_a_token_really_expires_and_for_a_budget_or_an_
 fn an_overdue_backup_keeps_it_awake_and_after_use_it_wakes_for_the_next() {
     let mut sleepy = Sleepy::new(NOT_BY_ITSELF, Setup::default());
     let workload = format!("tenants/statefulset/{}", sleepy.rig.name);
-    let sleep = json!({"after": "5s", "workload": workload});
-    sleepy.discover(json!({"tenancy.x-k8s.io/backup-period": "10h"}), &sleep);
+    let sleep = |after: &str| json!({"after": after, "workload": workload});
+    sleepy.discover(json!({"tenancy.x-k8s.io/backup-period": "10h"}), &sleep(NOT_BY_ITSELF));
     sleepy.rig.run();
-    // Without use there is nothing to back up.
-    let api = &sleepy.rig.tenant.api;
-    api.create("default/configmaps", &json!({"metadata": {"name": "used"}})).unwrap();
+    // This counts as use, without which there is nothing to back up.
+    sleepy.rig.succeeds(&["wake", &sleepy.rig.name]);
+    let sooner = json!({"metadata": {"annotations": {RECORD: sleep("5s").to_string()}}});
+    SUPER.plane.api.merge(&format!("tenants/secrets/{}", sleepy.rig.name), &sooner).unwrap();
     settles("the reason", || same(&sleepy.status()?["sleep"]["keptAwakeBy"], "backup"));
 
     let made = Timestamp::now() - SignedDuration::from_hours(1);
     let marks = json!({"metadata": {"annotations": {"tenancy.x-k8s.io/backed-up": made}}});
-    api.merge("/namespaces/kube-system", &marks).unwrap();
+    sleepy.rig.tenant.api.merge("/namespaces/kube-system", &marks).unwrap();
     eventually("it to fall asleep", || sleepy.is_asleep());
     let (cause, minutes) = ring_alarm(&sleepy);
     assert!(cause == "backup" && (530..540).contains(&minutes), "{cause} in {minutes}");

@@ -45,8 +45,9 @@ impl Watch {
         is_behind: impl AsyncFnOnce(u64) -> Result<bool, Error>,
     ) -> Result<bool, Error> {
         let lists = self.lists();
-        let is_behind = is_behind(self.version()).await?;
-        if is_behind && self.lists() == lists {
+        // What a list has replaced meanwhile says nothing of the watch.
+        let is_behind = is_behind(self.version()).await? && self.lists() == lists;
+        if is_behind {
             self.relist();
         }
         Ok(is_behind)

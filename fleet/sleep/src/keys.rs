@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -15,6 +15,7 @@ use rustls::{
 };
 use sublet_cluster::{Key, Resource};
 use sublet_config::ServerKeys;
+use tokio::task::spawn_blocking;
 
 use crate::records::Records;
 
@@ -23,9 +24,14 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Reads them now, so that a renewal needs no restart. An error never quotes them.
 pub async fn server_config(keys: &ServerKeys, super_: &Records) -> Result<ServerConfig, String> {
     let [certificate, key] = match keys {
-        ServerKeys::Files { certificate, key } => [certificate, key].map(|file| {
-            read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
-        }),
+        ServerKeys::Files { certificate, key } => {
+            let files = [certificate.clone(), key.clone()];
+            let read = |file: PathBuf| {
+                read(&file).map_err(|error| format!("cannot read {}: {error}", file.display()))
+            };
+            // A mount that hangs must not hold up other tenants' callers.
+            spawn_blocking(move || files.map(read)).await.map_err(|error| error.to_string())?
+        }
         ServerKeys::Secret { namespace, name, certificate, key } => {
             let place = Key::new(namespace, name);
             let secret = super_.client().get_json(&Resource::of::<Secret>(), &place).await;

@@ -7,7 +7,7 @@ use sublet_cluster::{Cache, Error, Watch};
 use sublet_plan::resources::PODS;
 
 use super::view::Caches;
-use crate::super_cluster::probe::{conclude, is_there, look};
+use crate::super_cluster::probe::{conclude, look};
 
 /// Of a tenant's watches besides that of its pods, in one turn.
 const WATCHES_A_TURN: usize = 2;
@@ -39,7 +39,7 @@ impl Caches {
             return join_all(all.collect::<Vec<_>>()).await;
         };
         // A restore shows first in the watch that has come furthest.
-        let furthest = watches.iter().filter(|it| is_there(it)).max_by_key(|it| it.version());
+        let furthest = watches.iter().filter(|it| it.is_current()).max_by_key(|it| it.version());
         let restored = furthest.map(|it| look(it, name, it.relist_if_restored()));
         let (pods, others): (Vec<&Watch>, _) =
             watches.iter().partition(|it| *it.resource() == PODS);

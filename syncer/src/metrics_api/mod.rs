@@ -5,7 +5,7 @@
 
 mod plan;
 
-use std::{convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
 
 use sublet_cluster::{Client, Error, Printable, backoff};
 use sublet_config::{Address, PairKey};
@@ -118,6 +118,8 @@ impl MetricsApi {
         let tenant = pair.worker.live.client(Side::Tenant);
         let now = Instant::now();
         if let Some(rest) = rest
+            // With no APIService, nothing shows when what is in its way has gone.
+            && (rest.version.is_some() || rest.target.is_none())
             && rest.target == self.target(patience, now).await?
         {
             let [.., (resource, name)] = places(key);
@@ -168,7 +170,7 @@ impl MetricsApi {
 }
 
 /// Empty if only the tenants know the name.
-async fn resolve(Address { host, port }: &Address) -> Vec<IpAddr> {
+async fn resolve(Address { host, port }: &Address) -> BTreeSet<IpAddr> {
     tokio::net::lookup_host((&**host, *port))
         .await
         .into_iter()

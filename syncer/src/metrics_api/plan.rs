@@ -21,7 +21,7 @@ use sublet_plan::{
 #[derive(Clone, PartialEq)]
 pub(super) struct GatewayEndpoint {
     pub address: Address,
-    pub ips: Vec<IpAddr>,
+    pub ips: BTreeSet<IpAddr>,
 }
 
 /// What the tenant has in each of the [`places`], whoever's it is.
@@ -168,7 +168,7 @@ mod tests {
             let pair = PairKey::of("acme");
             let address = Address { host: "gateway.test".into(), port: 10250 };
             let target =
-                is_offered.then(|| GatewayEndpoint { address, ips: vec![[10, 0, 0, 5].into()] });
+                is_offered.then(|| GatewayEndpoint { address, ips: [[10, 0, 0, 5].into()].into() });
             let writes = |stored: &Self| {
                 let found = stored
                     .0

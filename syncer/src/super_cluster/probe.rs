@@ -36,17 +36,14 @@ impl SuperCluster {
     }
 }
 
-pub(crate) fn is_there(watch: &Watch) -> bool {
-    !watch.resource().may_be_missing() || watch.is_current()
-}
-
 /// Returns whether `probe` found the watch to have fallen behind.
 pub(crate) async fn look(
     watch: &Watch,
     cluster: &str,
     probe: impl Future<Output = Result<bool, Error>>,
 ) -> Result<bool, Error> {
-    if !is_there(watch) {
+    // One that is being listed, or whose kind is missing, cannot be behind.
+    if !watch.is_current() {
         return Ok(false);
     }
     match probe.await {
