@@ -45,7 +45,9 @@ impl ScaledPlane {
     pub fn start(super_: &Api, name: &str, plane: Arc<Plane>) -> Result<Self> {
         Self::create_workload(super_, name, 1)?;
         let shared = Arc::<Shared>::default();
-        let (api, own_name, own) = (super_.clone(), name.to_owned(), shared.clone());
+        let api = super_.clone();
+        let own_name = name.to_owned();
+        let own = shared.clone();
         let following = thread::spawn(move || {
             let mut is_running = true;
             while !own.is_dropped.load(Ordering::SeqCst) {

@@ -255,7 +255,7 @@ impl Sleeper {
             self.echo(seen).await;
         } else if self.scaler.write(from, to).await.map_err(|error| self.workload_error(&error))? {
             let workload = &self.scaler.workload;
-            let cause = seen.record.wanted.filter(|_| to > 0).map(|wanted| wanted.cause.as_str());
+            let cause = if to > 0 { seen.record.wanted.map(|it| it.cause.as_str()) } else { None };
             tracing::info!(pair = self.pair, %workload, replicas = to, cause, "scaled");
             self.store(seen, then).await?;
         }

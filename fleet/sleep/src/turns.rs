@@ -33,7 +33,7 @@ fn is_background(record: &Record) -> bool {
 }
 
 fn waiting(name: &str, record: &Record) -> Option<Entry> {
-    let wanted = record.wanted.filter(|_| record.phase == Phase::Asleep)?;
+    let (Phase::Asleep, Some(wanted)) = (record.phase, record.wanted) else { return None };
     Some(Entry { is_background: is_background(record), since: wanted.at, name: name.into() })
 }
 

@@ -157,7 +157,9 @@ impl Scaler {
     pub(crate) fn generations(&self) -> watch::Receiver<Generation> {
         let feed = &self.shared.feed;
         let start = || {
-            let (feed, client, like) = (feed.clone(), self.client.clone(), self.workload.clone());
+            let feed = feed.clone();
+            let client = self.client.clone();
+            let like = self.workload.clone();
             let run = async move { match feed.run(&client, &like).await {} };
             AbortOnDropHandle::new(tokio::spawn(run))
         };

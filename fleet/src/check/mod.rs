@@ -80,7 +80,9 @@ pub async fn check(config: &Config) -> Vec<Checked> {
             return checked;
         };
         checked.warnings.extend(address::of_api_server(&pair.api_address, cluster_ips));
-        if let Some(tenant) = tenant.filter(|_| checked.problems.is_empty()) {
+        if let Some(tenant) = tenant
+            && checked.problems.is_empty()
+        {
             let wanted = feature_permissions(pair, super_);
             checked.warnings.extend(missing_optional(&tenant, wanted).await);
             checked.warnings.extend(gateway::probe_from(&tenant, pair, super_).await);

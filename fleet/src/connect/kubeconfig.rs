@@ -26,8 +26,10 @@ impl Route {
         let own = through_door.unwrap_or(&pair.credentials).kube();
         let url = &own.cluster_url;
         // Sublet's own way leads past the door, so a user needs a name that the door knows.
-        let at_door = pair.sleep.iter().flat_map(|sleep| &sleep.hosts).next();
-        let at_door = at_door.filter(|_| through_door.is_none());
+        let at_door = match (&pair.sleep, through_door) {
+            (Some(sleep), None) => sleep.hosts.first(),
+            _ => None,
+        };
         let checked_name =
             at_door.or(own.tls_server_name.as_ref()).map_or(host(url), String::as_str);
         let checked_name = checked_name.to_owned();

@@ -49,8 +49,10 @@ pub(super) fn backup_due(
 ) -> Option<Timestamp> {
     let last = last.unwrap_or(Timestamp::UNIX_EPOCH);
     // A backup's time is in whole seconds, and one may be made in the second of a wake.
-    let has_changed = used.as_second() > last.as_second();
-    last.checked_add(SignedDuration::from_secs(period.filter(|_| has_changed)?)).ok()
+    if used.as_second() <= last.as_second() {
+        return None;
+    }
+    last.checked_add(SignedDuration::from_secs(period?)).ok()
 }
 
 #[cfg(test)]

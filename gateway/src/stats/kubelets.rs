@@ -63,7 +63,8 @@ impl Kubelets {
     ) -> Result<Arc<Scrape>, Arc<io::Error>> {
         let key = (super_.config.name.clone(), kubelet, page);
         let start = || {
-            let (this, super_) = (self.clone(), super_.clone());
+            let this = self.clone();
+            let super_ = super_.clone();
             let scraping = async move {
                 let fetched = timeout(DEADLINE, this.fetch(&super_, kubelet, page)).await;
                 fetched.map_err(io::Error::from).flatten().map(Arc::new).map_err(Arc::new)

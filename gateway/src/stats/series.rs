@@ -99,7 +99,8 @@ fn translate(sample: &Sample<'_>, own: &OwnPods<'_>) -> Option<String> {
         if !is_own || !["pod_uid", "uid", "id"].into_iter().all(is_current) {
             return None;
         }
-        let (from, to) = (&pod.copy_uid, &pod.identity.uid);
+        let from = &pod.copy_uid;
+        let to = &pod.identity.uid;
         renamed = vec![(from.clone(), to.clone()), (in_group(from), in_group(to))];
     }
     let label = |(key, value): &(&str, &str)| {

@@ -146,7 +146,8 @@ impl Admitter {
         let Err(Unreserved(why)) = reserved else { return admission.answer() };
         let why = self.caches().settings.rename(&why, admission.key.namespace());
         let why = Printable(&why);
-        let (pair, service) = (self.caches().name(), &admission.key);
+        let pair = self.caches().name();
+        let service = &admission.key;
         tracing::warn!(pair, %service, %why, "cannot reserve a Service's address");
         let warning = format!("Sublet could reserve no address or node port for it: {why}");
         let mut answer = admission.answer();

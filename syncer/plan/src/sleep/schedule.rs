@@ -39,7 +39,8 @@ pub(super) fn next_run(cron_job: &Value, now: Timestamp) -> Result<Option<Timest
         .unwrap_or((spec["timeZone"].as_str().unwrap_or("UTC"), schedule));
     if let Some(interval) = schedule.strip_prefix("@every ") {
         let interval: SignedDuration = interval.trim().parse().map_err(|_| Unreadable)?;
-        return Ok(from.checked_add(interval).ok());
+        // Kubernetes takes a shorter one, even below zero, for a second.
+        return Ok(from.checked_add(interval.max(SignedDuration::from_secs(1))).ok());
     }
     let zone = TimeZone::get(zone).map_err(|_| Unreadable)?;
     let parser = CronParser::builder().seconds(Seconds::Disallowed).sloppy_ranges(true).build();

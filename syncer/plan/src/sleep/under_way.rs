@@ -119,7 +119,8 @@ fn is_running(job: &Value) -> bool {
 }
 
 fn is_rolling(kind: &str, object: &Value) -> bool {
-    let (spec, status) = (&object["spec"], &object["status"]);
+    let spec = &object["spec"];
+    let status = &object["status"];
     let number = |value: &Value| value.as_i64().unwrap_or_default();
     let updates_itself = spec["updateStrategy"]["type"] != "OnDelete";
     match kind {

@@ -124,7 +124,7 @@ pub(super) fn all(way: Way, context: &SyncContext<'_>) -> Vec<Opening> {
         openings.extend(gateway(settings));
     }
     // The door calls no pod.
-    let door = settings.door_address().filter(|_| way == Way::Out);
+    let door = if way == Way::Out { settings.door_address() } else { None };
     let found = settings.control_plane_address().into_iter().chain(door);
     let found = found.filter_map(|address| peer_at(context, address));
     for peer in network.control_plane.iter().cloned().chain(found) {

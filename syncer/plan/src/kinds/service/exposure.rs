@@ -113,46 +113,68 @@ pub(super) fn narrow(context: &SyncContext<'_>, copy: &mut Value) -> Result<(), 
     let sent = merge::sent_part(copy, copy);
     let mut kept = sent.clone();
     if let Some(original) = context.original {
-        if let Some(key) = keys::missing_backend_setting(copy, &original.json) {
-            return Err(format!(
-                "without its new {key}, an Ingress could be more open than was written"
-            ));
-        }
-        let target = &sent["spec"]["externalName"];
-        if sent["spec"]["type"] == "ExternalName"
-            && !api::is_its_service(&context.item.key)
-            && (original.json["spec"]["type"] != "ExternalName"
-                || original.json["spec"]["externalName"] != *target)
-        {
-            return Err("its original no longer leads to that name".to_owned());
-        }
-        let mut allowed = json!({"spec": original.json["spec"]});
-        cut_down(&mut allowed, context.settings);
-        let written = &allowed["spec"];
-        let is_open_to_more = WHO_REACHES_IT.iter().any(|it| sent["spec"][it] != written[it])
-            || keys::protections_differ("Service", copy, &original.json, context.settings);
-        let is_wider = match text(&sent["spec"]["type"]) {
-            LOAD_BALANCER => written["type"] != LOAD_BALANCER || is_open_to_more,
-            NODE_PORT => !matches!(text(&written["type"]), LOAD_BALANCER | NODE_PORT),
-            _ => false,
-        };
-        if is_wider || has_unwritten_node_port(copy, written) {
-            make_internal(&mut kept);
-        }
-        let addresses: BTreeSet<_> = items(&written["externalIPs"]).iter().map(text).collect();
-        retain_items(at(&mut kept, &["spec"]), "externalIPs", |it| addresses.contains(text(it)));
-        if written[PUBLISHES_NOT_READY] != true {
-            take(at(&mut kept, &["spec"]), PUBLISHES_NOT_READY);
-        }
-        if !api::is_its_service(&context.item.key) && sent["spec"]["type"] != "ExternalName" {
-            keep_written_ports(&mut kept, written)?;
-        }
+        may_stay(context, copy, &sent, &original.json)?;
+        keep_written(context, copy, &mut kept, &original.json)?;
     }
     cut_down(&mut kept, context.settings);
     if let Some(changes) = diff(&sent, &kept) {
         apply(copy, &changes);
     }
     Ok(())
+}
+
+/// It fails for an edit that no part of the old copy can honour.
+fn may_stay(
+    context: &SyncContext<'_>,
+    copy: &Value,
+    sent: &Value,
+    original: &Value,
+) -> Result<(), String> {
+    if let Some(key) = keys::missing_backend_setting(copy, original) {
+        return Err(format!(
+            "without its new {key}, an Ingress could be more open than was written"
+        ));
+    }
+    let is_alias =
+        sent["spec"]["type"] == "ExternalName" && !api::is_its_service(&context.item.key);
+    let leads_elsewhere =
+        ["type", "externalName"].iter().any(|it| original["spec"][it] != sent["spec"][it]);
+    if is_alias && leads_elsewhere {
+        return Err("its original no longer leads to that name".to_owned());
+    }
+    Ok(())
+}
+
+/// Leaves `kept`, which is what was sent to `copy`, no way in that `original` lacks.
+fn keep_written(
+    context: &SyncContext<'_>,
+    copy: &Value,
+    kept: &mut Value,
+    original: &Value,
+) -> Result<(), String> {
+    let mut allowed = json!({"spec": original["spec"]});
+    cut_down(&mut allowed, context.settings);
+    let written = &allowed["spec"];
+    let is_open_to_more = WHO_REACHES_IT.iter().any(|it| kept["spec"][it] != written[it])
+        || keys::protections_differ("Service", copy, original, context.settings);
+    let is_alias = kept["spec"]["type"] == "ExternalName";
+    let is_wider = match text(&kept["spec"]["type"]) {
+        LOAD_BALANCER => written["type"] != LOAD_BALANCER || is_open_to_more,
+        NODE_PORT => !matches!(text(&written["type"]), LOAD_BALANCER | NODE_PORT),
+        _ => false,
+    };
+    if is_wider || has_unwritten_node_port(copy, written) {
+        make_internal(kept);
+    }
+    let addresses: BTreeSet<_> = items(&written["externalIPs"]).iter().map(text).collect();
+    retain_items(at(kept, &["spec"]), "externalIPs", |it| addresses.contains(text(it)));
+    if written[PUBLISHES_NOT_READY] != true {
+        take(at(kept, &["spec"]), PUBLISHES_NOT_READY);
+    }
+    if is_alias || api::is_its_service(&context.item.key) {
+        return Ok(());
+    }
+    keep_written_ports(kept, written)
 }
 
 /// Whether a port that the original still has is open on a node port that it has given up.
