@@ -5,6 +5,8 @@ use std::{
     collections::HashSet,
     io::Write,
     sync::{Arc, Mutex},
+    thread,
+    time::Duration,
 };
 
 use super::{
@@ -19,6 +21,8 @@ use crate::harness::*;
 
 const NAME: &str = "sample-0";
 const MAX_KILLS_A_STAGE: usize = 100;
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+const LOOKS_BEFORE_A_CHECK: u32 = 75;
 
 /// Lets each process make one write, and kills it for that.
 #[derive(Default)]
@@ -118,7 +122,18 @@ type Tend<'a> = &'a mut dyn FnMut() -> bool;
 
 /// Like `eventually`, but the deadline is for each process, as a stage takes many.
 fn across_kills(what: &str, tend: Tend<'_>, mut check: impl FnMut() -> Result<()>) {
-    let mut is_done = || if tend() { Ok(false) } else { check().map(|()| true) };
+    let mut is_first = true;
+    let mut is_done = || {
+        // A check makes many requests, and is of no use while one kill follows another.
+        let looks = if std::mem::take(&mut is_first) { 1 } else { LOOKS_BEFORE_A_CHECK };
+        for _ in 0..looks {
+            if tend() {
+                return Ok(false);
+            }
+            thread::sleep(LOOK_EVERY);
+        }
+        check().map(|()| true)
+    };
     assert!(
         (0..MAX_KILLS_A_STAGE).any(|_| eventually(what, &mut is_done)),
         "{what}: sublet never stops writing"
