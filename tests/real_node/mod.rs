@@ -51,7 +51,7 @@ static INSIDE: LazyLock<Result<String, String>> = LazyLock::new(|| {
     let binary = env::current_exe().unwrap();
     let listed = Command::new(&binary).arg("--list").args(env::args().skip(1)).output().unwrap();
     let listed = String::from_utf8(listed.stdout).unwrap();
-    let mut args = vec!["--exact", "--test-threads=4", "--color=never", "--format=pretty"];
+    let mut args = vec!["--exact", "--test-threads=6", "--color=never", "--format=pretty"];
     args.extend(
         listed
             .lines()
