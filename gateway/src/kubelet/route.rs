@@ -153,6 +153,48 @@ mod tests {
         }
     }
 
+    #[test]
+    fn no_url_panics_a_parser_or_leaves_its_pod() {
+        let parts = [
+            "/",
+            "/",
+            "..",
+            "%2F",
+            "%",
+            "?",
+            "&",
+            "=",
+            "a",
+            "%C3",
+            "command",
+            "tailLines",
+            "pods",
+            "namespaces",
+        ];
+        let starts = ["/exec/a/b/", "/containerLogs/a/b/c", "/portForward/a/"];
+        let mut random = fastrand::Rng::with_seed(12);
+        let mut routed = 0;
+        for _ in
+            0..std::env::var("SUBLET_FUZZ_ROUNDS").map_or(2000, |rounds| rounds.parse().unwrap())
+        {
+            let start = random.choice(starts).unwrap();
+            let url: String = [start]
+                .into_iter()
+                .chain((0..random.usize(..6)).filter_map(|_| random.choice(parts)))
+                .collect();
+            let Ok(uri) = url.parse() else { continue };
+            if let Ok(route) = Route::of(&Method::GET, &uri) {
+                routed += 1;
+                assert!(
+                    route.in_super.split('?').next() == Some(route.subresource),
+                    "{url}: {}",
+                    route.in_super
+                );
+            }
+        }
+        assert!(routed > 100, "{routed}");
+    }
+
     /// No URL leaves its pod, or names a second container.
     #[test]
     fn fuzz_kubelet_url() {
