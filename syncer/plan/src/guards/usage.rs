@@ -129,6 +129,8 @@ mod tests {
         let sidecar = json!({"restartPolicy": "Always", "resources": {"requests": {"cpu": "1"}}});
         let pod = |init: &str, phase: &str| json!({"spec": {"initContainers": [sidecar, cpu(init)], "containers": [cpu("1"), cpu("500m")]}, "status": {"phase": phase}});
         let balanced = json!({"spec": {"type": "LoadBalancer", "ports": [{}, {}]}});
+        let health_checked =
+            json!({"spec": {"type": "LoadBalancer", "ports": [{}], "healthCheckNodePort": 30_000}});
         let sized = |resources: Value| json!({"spec": {"containers": [{"name": "app", "resources": resources}]}});
         let mut shrinking = sized(json!({"requests": {"cpu": "1"}}));
         shrinking["status"] = json!({"containerStatuses": [{"name": "app", "resources": {"requests": {"cpu": "3"}}}]});
@@ -147,6 +149,7 @@ mod tests {
             ("count/pods", &SERVICES, balanced.clone(), 0),
             ("services.loadbalancers", &SERVICES, balanced.clone(), 1000),
             ("services.nodeports", &SERVICES, balanced, 2000),
+            ("services.nodeports", &SERVICES, health_checked, 1000),
             (
                 "requests.storage",
                 &CLAIMS,

@@ -169,9 +169,11 @@ fn status(context: &SyncContext<'_>) -> Option<Step> {
 
 #[cfg(test)]
 mod tests {
+    use sublet_cluster::Verb;
+
     use super::*;
     use crate::{
-        Item,
+        Action, Item,
         fixture::{World, copy_of, original, outline, with},
         resources::SERVICES,
     };
@@ -196,6 +198,41 @@ mod tests {
         let tls = json!([{"hosts": ["*.acme.test"]}]);
         let secured = entrances(&json!({"spec": {"rules": [rule], "tls": tls}}));
         assert!(plain.is_subset(&bare) && !bare.is_subset(&plain) && !plain.is_subset(&secured));
+    }
+
+    #[test]
+    fn a_default_backend_that_is_lost_or_changed_is_a_way_in_taken_back() {
+        let to = |name: &str| json!({"spec": {"defaultBackend": {"service": {"name": name}}}});
+        let sent = entrances(&to("web"));
+        for (edited, is_kept) in [(to("web"), true), (to("other"), false), (json!({}), false)] {
+            assert_eq!(sent.is_subset(&entrances(&edited)), is_kept, "{edited}");
+        }
+    }
+
+    #[test]
+    fn a_copy_goes_if_a_refused_edit_gives_it_another_class() {
+        let of_class = |class: &str| {
+            let rules = json!([{"host": "acme.test"}]);
+            original("site", json!({"spec": {"ingressClassName": class, "rules": rules}}))
+        };
+        for (class, goes) in [("inner", true), ("outer", false)] {
+            let mut world = World::new();
+            world.settings.allow.domains = ["acme.test".into()].into();
+            for name in ["inner", "outer"] {
+                let labels = json!({"tenancy.x-k8s.io/super.public": "true"});
+                let offered = json!({"metadata": {"name": name, "uid": name, "resourceVersion": "1", "labels": labels}});
+                world.put(Side::Super, &INGRESS_CLASSES, &offered);
+            }
+            let item = Item::new("Ingress", "shop", "site");
+            world.put(Side::Tenant, KIND.in_tenant, &of_class("outer"));
+            world.put(Side::Super, KIND.in_tenant, &world.created(&item));
+            let edited = with(of_class(class), json!({"metadata": {"labels": {"edited": "yes"}}}));
+            world.put(Side::Tenant, KIND.in_tenant, &edited);
+            let decision = world.decide(&item);
+            let Action::Write { narrowings, .. } = &decision.steps[0].action else { panic!() };
+            let deletes = narrowings.iter().any(|it| matches!(it.verb, Verb::Delete { .. }));
+            assert_eq!(deletes, goes, "{decision:?}");
+        }
     }
 
     #[test]

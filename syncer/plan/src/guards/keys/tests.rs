@@ -114,6 +114,7 @@ fn an_allowed_reference_names_only_what_is_the_tenants() {
         ("Ingress", nginx("custom-headers"), "shop/headers", "KEY-shop/headers"),
         ("Ingress", nginx("server-alias"), "a.acme.test, b.acme.test", "a.acme.test, b.acme.test"),
         ("Ingress", nginx("server-alias"), "a.acme.test globex.test", "off"),
+        ("Ingress", nginx("server-alias"), ".a.acme.test", "off"),
         ("Ingress", nginx("server-alias-regex"), ".*", "off"),
         ("Ingress", nginx("auth-url"), "http://sso.shop.svc:80/x", "http://sso.KEY-shop.svc:80/x"),
         ("Ingress", nginx("auth-url"), "http://sso.shop.SVC/x", "refused"),

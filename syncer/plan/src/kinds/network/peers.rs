@@ -123,6 +123,21 @@ mod tests {
     }
 
     #[test]
+    fn in_an_isolated_pair_only_a_selector_admits_its_own_pods() {
+        let mut settings = settings();
+        settings.policy.network = Some(Network::default());
+        let bounds = Bounds {
+            way: Way::In,
+            settings: &settings,
+            openings: Vec::new(),
+            shadowed: Vec::new(),
+        };
+        let rules_for = |peer: Value| bounds.cut_down(&json!({"from": [peer]})).len();
+        assert_eq!(rules_for(json!({"ipBlock": {"cidr": "0.0.0.0/0"}})), 0);
+        assert_eq!(rules_for(json!({"podSelector": {}})), 1);
+    }
+
+    #[test]
     fn a_cut_down_range_is_exactly_what_both_the_tenant_and_the_operator_allow() {
         let mut random = fastrand::Rng::with_seed(7);
         let mut block = || {

@@ -34,6 +34,24 @@ fn a_policy_that_grows_too_large_is_cut_short_and_at_last_only_denies() {
 }
 
 #[test]
+fn a_refused_edit_sends_its_spec_alone_and_at_last_takes_all_rules() {
+    let ingress = |port: u16| json!([{"ports": [{"port": port}]}]);
+    let policy = |port| original("own", json!({"spec": {"ingress": ingress(port)}}));
+    let mut world = World::new();
+    world.put(Side::Tenant, &NETWORK_POLICIES, &policy(80));
+    world.put(Side::Super, &NETWORK_POLICIES, &world.created(&item()));
+    let edited = with(policy(443), json!({"metadata": {"labels": {"edited": "yes"}}}));
+    world.put(Side::Tenant, &NETWORK_POLICIES, &edited);
+    let decision = world.decide(&item());
+    let Action::Write { narrowings, .. } = &decision.steps[0].action else { panic!() };
+    let Verb::Patch { patch, .. } = &narrowings[0].verb else { panic!() };
+    assert_eq!(patch["spec"], json!({"ingress": ingress(443)}));
+    assert!(patch["metadata"]["labels"].is_null(), "{patch}");
+    let Verb::Patch { patch, .. } = &narrowings[1].verb else { panic!() };
+    assert_eq!(patch["spec"], json!({"ingress": null, "egress": null}));
+}
+
+#[test]
 fn selectors_follow_a_label_that_is_taken_back() {
     let key = "security.istio.io/untrusted";
     let spec = |key: &str| {

@@ -38,6 +38,23 @@ fn no_update_starts_a_container_beside_an_exposed_copy_or_from_a_nodes_cache() {
 }
 
 #[test]
+fn a_refused_edit_leaves_a_running_pod_its_sandbox() {
+    let key = "io.kubernetes.cri.untrusted-workload";
+    let sandboxed = with(pod(json!({})), json!({"metadata": {"annotations": {key: "true"}}}));
+    let old = running(copy(&sandboxed));
+    assert_eq!(old["metadata"]["annotations"][key], "true");
+    let decision = world(Some(&pod(json!({}))), Some(&old)).decide(&item());
+    let crate::Action::Write { write, narrowings, .. } = &decision.steps[0].action else {
+        panic!()
+    };
+    let removes = |write: &sublet_cluster::Write| {
+        let sublet_cluster::Verb::Patch { patch, .. } = &write.verb else { panic!("{write:?}") };
+        patch["metadata"]["annotations"].get(key).is_some()
+    };
+    assert!(removes(write) && !narrowings.iter().any(removes), "{decision:?}");
+}
+
+#[test]
 fn hardened_refuses_a_new_pod_that_would_lose_its_sandbox_and_bounds_a_probes_grace() {
     let annotations = json!({"io.kubernetes.cri.untrusted-workload": "true"});
     let sandboxed = with(pod(json!({})), json!({"metadata": {"annotations": annotations}}));
