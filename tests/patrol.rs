@@ -156,10 +156,10 @@ fn an_idle_tenant_gets_eight_requests_a_patrol_and_each_of_its_watches_has_its_t
     let periods = started.elapsed().as_secs() + 1;
 
     let collection = |path: &str| path.split('?').next().unwrap().to_owned();
-    let is_probe =
-        |path: &&str| path.split(['?', '&']).any(|it| it == "timeoutSeconds=1" || it == "limit=1");
     let (probes, others): (Vec<_>, Vec<_>) =
-        log.iter().map(|exchange| exchange.request.path.as_str()).partition(is_probe);
+        log.iter().map(|exchange| &exchange.request).partition(|request| request.is_probe());
+    let [probes, others] = [probes, others]
+        .map(|requests| requests.iter().map(|it| it.path.as_str()).collect::<Vec<_>>());
     assert!(probes.len() as u64 <= 4 * begun, "{probes:#?}");
     // Most of these have timers of their own, with the patrol's period.
     let others: Vec<_> = others.into_iter().filter(|it| !it.contains("watch=true")).collect();

@@ -23,6 +23,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// One of those by which Sublet checks that a watch has not fallen behind.
+    pub fn is_probe(&self) -> bool {
+        self.path.split(['?', '&']).any(|part| matches!(part, "limit=1" | "timeoutSeconds=1"))
+    }
+
     pub(crate) fn read(stream: &mut impl BufRead) -> Result<Self> {
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {

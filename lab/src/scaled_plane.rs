@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{Api, Plane};
@@ -20,6 +21,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 struct Shared {
     is_dropped: AtomicBool,
     starts: AtomicUsize,
+    delay: Mutex<Duration>,
 }
 
 pub struct ScaledPlane {
@@ -58,6 +60,8 @@ impl ScaledPlane {
                     }
                     Ok(1..) if !is_running => {
                         own.starts.fetch_add(1, Ordering::SeqCst);
+                        let delay = std::mem::take(&mut *own.delay.lock());
+                        thread::sleep(delay);
                         is_running = plane.start().inspect_err(|_| plane.stop()).is_ok();
                     }
                     _ => thread::sleep(LOOK_EVERY),
@@ -80,6 +84,11 @@ impl ScaledPlane {
     pub fn scale(&self, replicas: u32) -> Result<()> {
         let path = format!("apps:tenants/statefulsets/{}/scale", self.name);
         self.super_.merge(&path, &json!({"spec": {"replicas": replicas}})).map(drop)
+    }
+
+    /// As when its pod has to wait for a node.
+    pub fn delay_next_start(&self, delay: Duration) {
+        *self.shared.delay.lock() = delay;
     }
 
     /// How often it has been started again.

@@ -35,6 +35,15 @@ fn two_renders_are_the_same_have_no_key_and_need_no_symbolic_link() {
 }
 
 #[test]
+fn a_tenant_asks_for_no_heartbeats_and_runs_nothing_that_reads_them() {
+    let objects = render(&json!({}));
+    let pair = objects.iter().find(|it| it["kind"] == "Secret" && name_of(it) == "acme-sublet");
+    assert_eq!(pair.unwrap()["metadata"]["labels"]["tenancy.x-k8s.io/heartbeat"], "false");
+    let control_plane = of_kind(&objects, "StatefulSet").to_string();
+    assert!(control_plane.contains("-nodelifecycle"), "{control_plane}");
+}
+
+#[test]
 fn each_value_reaches_its_object() {
     let mount = json!({"name": "audit", "mountPath": "/audit"});
     let volume = json!({"name": "audit", "configMap": {"name": "policy"}});

@@ -17,8 +17,7 @@ use hickory_proto::{
     op::{Message, Query, ResponseCode},
     rr::{Name, RData, Record, RecordType, rdata::CNAME},
 };
-use socket2::{Domain, Socket, Type};
-use sublet_lab::{Proxy, Sandbox, Sublet};
+use sublet_lab::{Proxy, Sandbox, Sublet, connect_from};
 
 use crate::harness::*;
 
@@ -221,11 +220,9 @@ impl Client {
     }
 
     pub(super) fn connect(&self) -> Result<TcpStream> {
-        let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
-        socket.bind(&SocketAddr::from((self.address, 0)).into())?;
-        socket.connect(&self.server.into())?;
-        socket.set_read_timeout(PATIENCE)?;
-        Ok(socket.into())
+        let stream = connect_from(&self.address.to_string(), &self.server.to_string())?;
+        stream.set_read_timeout(PATIENCE)?;
+        Ok(stream)
     }
 
     pub(super) fn ask_over_tcp(&self, name: &str, wanted: RecordType) -> Result<String> {

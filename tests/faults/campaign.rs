@@ -90,6 +90,7 @@ fn calm(scene: &mut Scene) {
     assert_eq!(writes, [""; 0]);
     scene.tenant.has_converged().unwrap();
     scene.assert_clean();
+    scene.ledger.lock().unwrap().has_kept_tokens().unwrap();
     scene.rig.assert_no_panic();
     scene.ledger.lock().unwrap().has_been_strict = false;
 }

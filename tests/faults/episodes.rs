@@ -3,7 +3,7 @@
 use sublet_lab::ScaledPlane;
 
 use super::{samples::loose, scene::Scene};
-use crate::harness::*;
+use crate::{harness::*, sleep::record_of};
 
 /// Percent of the usual rates of faults. An episode needs its pair to sync now and then.
 const FORCE: u32 = 30;
@@ -82,14 +82,9 @@ fn fail_over(scene: &mut Scene) {
 fn sleep(scene: &mut Scene) {
     let super_ = scene.rig.super_.plane.api.clone();
     let name = scene.rig.name.clone();
-    let record = format!("coordination.k8s.io:sublet-system/leases/{name}-sleep-{}", scene.rig.key);
     let is_in = |phase: &'static str| {
-        let super_ = &super_;
-        let record = &record;
-        move |_: &Scene| {
-            let lease = super_.get(record)?;
-            let stored = lease["metadata"]["annotations"]["tenancy.x-k8s.io/sleep"].as_str();
-            let stored: Value = serde_json::from_str(stored.context("no record")?)?;
+        move |scene: &Scene| {
+            let stored = record_of(&scene.rig)?;
             // From when it has a vigil, a change in super wakes it.
             same(
                 &(&stored["phase"], stored["vigil"].is_object()),

@@ -8,6 +8,8 @@ use std::{
     thread,
 };
 
+use sublet_config::TOKEN_PREFIX;
+
 use super::samples::{
     CLAIM, INGRESS, POD, SAMPLES, STEERED, Sample, fields, is_sample, is_terminating, marked_uid,
 };
@@ -28,6 +30,10 @@ pub(super) struct Ledger {
     /// What each terminating copy held when it began to terminate, by its own UID.
     frozen: HashMap<String, Value>,
     pods: HashSet<String>,
+    /// The UIDs of the pods whose tokens were deleted, and of those whose copy went before it had a
+    /// node.
+    lost_tokens: HashSet<String>,
+    unplaced_and_ended: HashSet<String>,
     violations: Vec<String>,
     pub changes: usize,
 }
@@ -61,6 +67,9 @@ impl Ledger {
     }
 
     fn check_copy(&mut self, sample: &Sample, copy: &Value, ends: bool) -> Result<()> {
+        if ends && name_of(copy).starts_with(TOKEN_PREFIX) {
+            self.lost_tokens.insert(marked_uid(copy).into());
+        }
         if !is_sample(copy) && sample.plural != CLAIM.plural {
             return Ok(());
         }
@@ -75,6 +84,9 @@ impl Ledger {
         let is_pod = sample.plural == POD.plural;
         if is_pod && name_of(copy) == STEERED {
             ensure!(node.is_none_or(|node| node == LABELLED_NODE), "it runs on another node");
+        }
+        if is_pod && ends && node.is_none() {
+            self.unplaced_and_ended.insert(marked_uid(copy).into());
         }
         let may_be_made_again = sample.follows_service
             || (is_pod && node.is_none())
@@ -131,6 +143,15 @@ impl Ledger {
 
     pub(super) fn doom(&mut self, original: &Value) {
         self.doomed.insert(uid(original).into());
+    }
+
+    /// Two watches tell of this, so it holds only once both have caught up.
+    pub(super) fn has_kept_tokens(&self) -> Result<()> {
+        let is_in_use =
+            |pod: &&String| !self.doomed.contains(*pod) && !self.unplaced_and_ended.contains(*pod);
+        let robbed: Vec<_> = self.lost_tokens.iter().filter(is_in_use).collect();
+        ensure!(robbed.is_empty(), "these pods lost their tokens: {robbed:?}");
+        Ok(())
     }
 
     pub(super) fn is_clean(&self, nodes: &SimulatedNodes) -> Result<()> {

@@ -97,22 +97,16 @@ impl Storm {
         if self.is_tenant_down && side == TENANT {
             return Some(OUTAGE);
         }
-        let is_probe = request
-            .path
-            .split(['?', '&'])
-            .any(|part| matches!(part, "limit=1" | "timeoutSeconds=1"));
         let collection = (side, request.path.split('?').next()?.to_owned());
         let is_sampled = SAMPLES.iter().any(|sample| collection.1.ends_with(sample.plural));
         let (percent, special): (u32, &[Fault]) = match sort_of(request) {
             // Faults that test nothing must not be counted.
             _ if is_routine(request) || request.path.contains("/sublet-system") => return None,
-            // No patrol checks this watch, so a stall would last for minutes.
-            "watch" if collection.1.ends_with("/statefulsets") => return None,
             "write" => (40, &[Fault::FailAfter, Fault::DropAfter, Fault::CutShort]),
             "read" if request.path.ends_with("kube-system") => (5, &[Fault::CutShort]),
             "read" => (20, &[Fault::CutShort]),
-            "list" if is_probe => (2, &[Fault::CutShort]),
-            "watch" if is_probe => (2, &[Fault::Stall]),
+            "list" if request.is_probe() => (2, &[Fault::CutShort]),
+            "watch" if request.is_probe() => (2, &[Fault::Stall]),
             "watch" if self.lagging.remove(&collection) && self.force > 0 => {
                 return Some(Fault::Stall);
             }

@@ -18,10 +18,14 @@ fn assert_nothing_is_asked(sleepy: &Sleepy) {
     assert!(in_its_place.accept().is_err(), "the tenant was dialled");
     let requests = sleepy.rig.requests().into_iter().map(|exchange| exchange.request);
     let key = sleepy.rig.key.as_str();
-    // Super's watches select all pairs' copies, and are checked whoever sleeps.
-    let requests = requests.filter(|it| !(it.is_watch() && it.path.contains("labelSelector")));
-    let own: Vec<_> =
-        requests.filter(|it| it.path.contains(key) || it.path.contains("statefulsets")).collect();
+    let workload = format!("statefulsets/{}", sleepy.rig.name);
+    // Each of super's watches serves all pairs, and its selector has all their keys.
+    let is_shared = |it: &Request| {
+        let (collection, query) = it.path.split_once('?').unwrap_or_default();
+        it.is_watch() && query.contains("labelSelector") && !collection.contains(key)
+    };
+    let is_own = |it: &Request| it.path.contains(key) || it.path.contains(&workload);
+    let own: Vec<_> = requests.filter(|it| is_own(it) && !is_shared(it)).collect();
     assert_eq!(own.iter().map(|request| &request.path).collect::<Vec<_>>(), [""; 0]);
 }
 
@@ -139,8 +143,7 @@ fn ring_alarm(sleepy: &Sleepy) -> (Value, i64) {
     let at: Timestamp = sleep["wakesAt"].as_str().unwrap().parse().unwrap();
     let mut record = sleepy.record().unwrap();
     record["vigil"]["alarm"]["at"] = json!(Timestamp::now() + SignedDuration::from_secs(2));
-    let marks = json!({"metadata": {"annotations": {RECORD: record.to_string()}}});
-    SUPER.plane.api.merge(&sleepy.lease(), &marks).unwrap();
+    sleepy.store(&record);
     (sleep["wakesFor"].clone(), at.duration_since(Timestamp::now()).as_mins())
 }
 

@@ -5,6 +5,7 @@ mod door;
 mod outages;
 mod settings;
 mod waiting;
+mod wire;
 
 use std::{
     path::{Path, PathBuf},
@@ -17,6 +18,7 @@ use std::{
 use sublet_config::PairKey;
 use sublet_lab::{ScaledPlane, Sublet, free_port, output_of};
 
+use self::wire::{MuteServer, greet, hello_for};
 use crate::harness::*;
 
 const HOST: &str = "acme.tenants.test";
@@ -101,15 +103,14 @@ impl Sleepy {
         status_at(self.rig.sublet())
     }
 
-    fn lease(&self) -> String {
-        format!("coordination.k8s.io:sublet-system/leases/{}-sleep-{}", self.rig.name, self.rig.key)
+    fn record(&self) -> Result<Value> {
+        record_of(&self.rig)
     }
 
-    fn record(&self) -> Result<Value> {
-        let lease = SUPER.plane.api.get(&self.lease())?;
-        Ok(serde_json::from_str(
-            lease["metadata"]["annotations"][RECORD].as_str().context("none")?,
-        )?)
+    /// As another process would.
+    fn store(&self, record: &Value) {
+        let marks = json!({"metadata": {"annotations": {RECORD: record.to_string()}}});
+        SUPER.plane.api.merge(&lease_of(&self.rig), &marks).unwrap();
     }
 
     fn is_asleep(&self) -> Result<()> {
@@ -146,6 +147,15 @@ impl Sleepy {
         });
         space
     }
+}
+
+fn lease_of(rig: &Rig) -> String {
+    format!("coordination.k8s.io:sublet-system/leases/{}-sleep-{}", rig.name, rig.key)
+}
+
+pub(crate) fn record_of(rig: &Rig) -> Result<Value> {
+    let lease = rig.super_.plane.api.get(&lease_of(rig))?;
+    Ok(serde_json::from_str(lease["metadata"]["annotations"][RECORD].as_str().context("none")?)?)
 }
 
 /// Its workload has no replicas, and nothing ever listens at its address.

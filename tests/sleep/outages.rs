@@ -167,7 +167,28 @@ fn a_sleep_outlasts_a_failover_takes_access_back_follows_others_and_ends_with_it
     sleepy.put_to_sleep();
     sleepy.rig.config["pairs"][0]["sleep"]["after"] = json!("never");
     sleepy.rig.run();
-    eventually("its record to go", || gone(&SUPER.plane.api, &sleepy.lease()));
+    eventually("its record to go", || gone(&SUPER.plane.api, &lease_of(&sleepy.rig)));
     settles("its pod", || same(uid(&running(&space)?), uid(&first)));
     assert_eq!(sleepy.plane.replicas().unwrap(), 3);
+}
+
+#[test]
+fn a_wake_by_others_is_noticed_though_the_watches_on_records_and_workloads_have_stalled() {
+    let mut sleepy = Sleepy::new(NOT_BY_ITSELF, Setup::patrolling());
+    sleepy.rig.run();
+    let stall = |plural| {
+        sleepy.put_to_sleep();
+        eventually("it to know that", || sleepy.rig.is_in_state("asleep"));
+        assert!(sleepy.rig.to_super.stall_watches(plural) > 0);
+    };
+    stall("/statefulsets?");
+    sleepy.plane.scale(1).unwrap();
+    sleepy.wakes_for("scaled");
+
+    // With no scale to see, only the record can tell it.
+    stall("/leases?");
+    let mut record = sleepy.record().unwrap();
+    record["wanted"] = json!({"at": jiff::Timestamp::now(), "cause": "request"});
+    sleepy.store(&record);
+    sleepy.wakes_for("request");
 }

@@ -107,5 +107,5 @@ fn a_discovered_tenant_sleeps_by_a_custom_resources_scale_as_kamajis_does() {
     sleepy.kubectl(&["get", "pods"]);
 
     api.delete(&format!("tenants/secrets/{name}")).unwrap();
-    eventually("its record to go", || gone(api, &sleepy.lease()));
+    eventually("its record to go", || gone(api, &lease_of(&sleepy.rig)));
 }

@@ -1,13 +1,14 @@
 //! How long the door keeps a caller, and through what.
 
-use std::fs;
+use std::{fs, io::Read};
 
 use sublet_lab::{Forwarder, kubeconfig, program};
 
 use super::*;
 
 const SLOW_START: Duration = Duration::from_mins(1);
-/// A caller that validates has 64 s for the schema, and a busy machine takes some of that.
+/// A caller that validates has 64 s for the schema, and a busy machine takes some of that. The
+/// benchmark `wakes` has it wait the whole minute.
 const VALIDATORS_COME_AFTER: Duration = Duration::from_secs(10);
 const POD: &str = "127.17.1.1";
 
@@ -109,15 +110,18 @@ fn the_door_follows_its_config_outlasts_super_and_a_command_cuts_its_callers() {
         json!({"metadata": {"name": "web"}, "spec": {"scaleTargetRef": target, "maxReplicas": 2}});
     let api = &sleepy.rig.tenant.api;
     api.create("autoscaling:default/horizontalpodautoscalers", &autoscaler).unwrap();
-    let open = || door.metric("sublet_door_open_connections", &[]);
-    eventually("no caller", || same(&open()?, &0));
-    let mut watch = sleepy.kubectl_command(&["get", "--raw=/api/v1/pods?watch=true"]);
-    let mut watching = watch.stderr(std::process::Stdio::null()).spawn().unwrap();
-    eventually("the watch", || same(&open()?, &1));
+    let server = MuteServer::new();
+    config["pairs"][0]["sleep"]["direct"] = json!(server.address());
+    config["pairs"][0]["sleep"]["hosts"] = json!(["mute.tenants.test"]);
+    sleepy.rig.sandbox.write("door.yaml", config.to_string()).unwrap();
+    eventually("the old host to go", || version().err().context("it is served"));
+    let hello = hello_for("mute.tenants.test");
+    let mut caller = greet(&sleepy.address, &hello);
+    let _passed = server.accept(&hello);
     let said = sleepy.rig.prepare(&["sleep", &sleepy.rig.name]).output().unwrap();
     let warning = String::from_utf8(said.stderr).unwrap();
     assert!(said.status.success() && warning.contains("default/web"), "{warning}");
-    eventually("the watch to be cut", || watching.try_wait()?.context("it goes on"));
+    assert_eq!(caller.read(&mut [0]).unwrap(), 0);
     settles("the sleep", || sleepy.is_asleep());
     assert!(door.stop().unwrap().success());
 }

@@ -1,12 +1,12 @@
 //! Finds out whether a watch has silently fallen behind (rule 3), and relists if so. Each way takes
 //! one request, however many objects there are.
 
-use std::time::Duration;
+use std::{convert::Infallible, time::Duration};
 
 use futures::StreamExt;
 use tokio::time::{sleep, timeout};
 
-use super::{OVERRUN, Opened, Watch, event::Event};
+use super::{Health, OVERRUN, Opened, Sink, Watch, event::Event};
 use crate::{Class, Error};
 
 /// How long a live watch may take to deliver what a probe has seen.
@@ -25,6 +25,26 @@ impl Watch {
     #[doc(hidden)]
     pub async fn refill_if_behind(&self) -> Result<bool, Error> {
         self.relist_if_behind().await
+    }
+
+    /// Like [`Self::run`], for a watch that no patrol looks at.
+    #[doc(hidden)]
+    pub async fn run_probed(&self, sink: &impl Sink, period: impl Fn() -> Duration) -> Infallible {
+        let probing = async {
+            loop {
+                sleep(period()).await;
+                if self.health() == Health::Live
+                    && Box::pin(self.relist_if_behind()).await.unwrap_or_default()
+                {
+                    let kind = &*self.resource.kind;
+                    tracing::warn!(kind, "a cache had fallen behind, and is being listed again");
+                }
+            }
+        };
+        tokio::select! {
+            never = self.run(sink) => never,
+            never = probing => never,
+        }
     }
 
     /// By the server's version, which is lower after a restore.

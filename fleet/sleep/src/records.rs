@@ -20,7 +20,11 @@ use sublet_config::{Config, PairKey, Super, Workload};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{record::Record, turns::Turns, workloads::Workloads};
+use crate::{
+    record::Record,
+    turns::Turns,
+    workloads::{ProbePeriod, Workloads},
+};
 
 static LEASES: Resource = Resource::of::<Lease>();
 /// The label has the config's `leaseName`, and the annotation the record.
@@ -117,6 +121,7 @@ pub struct Records {
     selector: Selector,
     lease_name: String,
     wakes_at_once: AtomicU32,
+    probe_period: ProbePeriod,
     feed: Arc<Feed>,
     watch: Arc<Watch>,
     health_changed: watch::Sender<()>,
@@ -139,8 +144,10 @@ impl Records {
         let health_changed = watch::Sender::new(());
         let watch =
             Watch::new(client.clone(), LEASES.clone(), selector.clone(), health_changed.clone());
+        let probe_period = Arc::new(Mutex::new(config.patrol_period));
         Arc::new(Self {
-            workloads: Workloads::new(client.clone()),
+            workloads: Workloads::new(client.clone(), probe_period.clone()),
+            probe_period,
             client,
             selector,
             lease_name: config.lease_name.clone(),
@@ -157,6 +164,7 @@ impl Records {
     }
 
     pub fn follow_config(&self, config: &Config) {
+        *self.probe_period.lock() = config.patrol_period;
         let limit = config.door.wakes_at_once.get();
         if self.wakes_at_once.swap(limit, Ordering::Relaxed) != limit {
             self.feed.turn_freed.send_replace(());
@@ -168,7 +176,9 @@ impl Records {
         let start = || {
             let watch = self.watch.clone();
             let feed = self.feed.clone();
-            AbortOnDropHandle::new(tokio::spawn(async move { match watch.run(&*feed).await {} }))
+            let period = self.probe_period.clone();
+            let run = async move { match watch.run_probed(&*feed, || *period.lock()).await {} };
+            AbortOnDropHandle::new(tokio::spawn(run))
         };
         self.watching.get_or_init(start);
         let _ =

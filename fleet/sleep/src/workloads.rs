@@ -19,6 +19,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 
+/// How often a watch is checked for having stalled. It follows the config's period of patrols.
+pub(crate) type ProbePeriod = Arc<Mutex<Duration>>;
+
 /// In the workload's namespace: each subresource, with the verbs that are needed on it.
 pub fn workload_permissions() -> [(&'static str, &'static [&'static str]); 2] {
     [("", &["list", "watch"]), ("/scale", &["get", "patch"])]
@@ -81,10 +84,10 @@ impl Feed {
     }
 
     /// After a failure the kind is looked up again, as its version may have changed.
-    async fn run(&self, client: &Arc<Client>, like: &Workload) -> Infallible {
+    async fn run(&self, client: &Arc<Client>, like: &Workload, period: &ProbePeriod) -> Infallible {
         loop {
             let why = match self.resource(client, like).await {
-                Ok(resource) => self.until_failure(client, resource, &like.namespace).await,
+                Ok(resource) => self.until_failure(client, resource, &like.namespace, period).await,
                 Err(error) => format!("cannot find its kind: {error}").into(),
             };
             *self.trouble.lock() = Some(why);
@@ -98,6 +101,7 @@ impl Feed {
         client: &Arc<Client>,
         resource: Resource,
         namespace: &str,
+        period: &ProbePeriod,
     ) -> Arc<str> {
         let (health_changed, mut changes) = watch::channel(());
         let selector = Selector { namespace: namespace.into(), ..Selector::default() };
@@ -113,34 +117,38 @@ impl Feed {
             }
         };
         tokio::select! {
-            never = watch.run(self) => match never {},
+            never = watch.run_probed(self, || *period.lock()) => match never {},
             why = failure => why,
         }
     }
 }
 
-#[derive(Default)]
 struct Shared {
     feed: Arc<Feed>,
+    probe_period: ProbePeriod,
     watching: OnceLock<AbortOnDropHandle<()>>,
 }
 
 pub(crate) struct Workloads {
     client: Arc<Client>,
+    probe_period: ProbePeriod,
     /// By namespace, group and kind.
     watches: Mutex<HashMap<[String; 3], Weak<Shared>>>,
 }
 
 impl Workloads {
-    pub(crate) fn new(client: Arc<Client>) -> Self {
-        Self { client, watches: Mutex::default() }
+    pub(crate) fn new(client: Arc<Client>, probe_period: ProbePeriod) -> Self {
+        Self { client, probe_period, watches: Mutex::default() }
     }
 
     pub(crate) fn scaler(&self, workload: &Workload) -> Scaler {
         let mut watches = self.watches.lock();
         let known = [&workload.namespace, &workload.group, &workload.kind].map(String::clone);
         let known = watches.entry(known).or_default();
-        let shared = known.upgrade().unwrap_or_default();
+        let shared = known.upgrade().unwrap_or_else(|| {
+            let probe_period = self.probe_period.clone();
+            Arc::new(Shared { feed: Arc::default(), probe_period, watching: OnceLock::new() })
+        });
         *known = Arc::downgrade(&shared);
         Scaler { client: self.client.clone(), workload: workload.clone(), shared }
     }
@@ -160,7 +168,8 @@ impl Scaler {
             let feed = feed.clone();
             let client = self.client.clone();
             let like = self.workload.clone();
-            let run = async move { match feed.run(&client, &like).await {} };
+            let period = self.shared.probe_period.clone();
+            let run = async move { match feed.run(&client, &like, &period).await {} };
             AbortOnDropHandle::new(tokio::spawn(run))
         };
         self.shared.watching.get_or_init(start);

@@ -43,8 +43,11 @@ async fn open(config: &Config, pair: &Pair) -> Result<(Sleeper, bool), SleepErro
     Ok((sleeper, is_scaled_down))
 }
 
-async fn in_time<T>(sleeper: &Sleeper, work: impl Future<Output = T>) -> Result<T, SleepError> {
-    let late = |_| SleepError::Late(sleeper.trouble().unwrap_or_else(|| "no step fails".into()));
+async fn in_time<T>(
+    work: impl Future<Output = T>,
+    trouble: impl FnOnce() -> Option<String>,
+) -> Result<T, SleepError> {
+    let late = |_| SleepError::Late(trouble().unwrap_or_else(|| "no step fails".into()));
     timeout(DEADLINE, work).await.map_err(late)
 }
 
@@ -55,7 +58,7 @@ pub async fn wake(config: &Config, pair: &Pair) -> Result<(), SleepError> {
         record.is_awake().then(|| Record { used: Timestamp::now(), ..record.clone() })
     };
     sleeper.update(used).await?;
-    in_time(&sleeper, Box::pin(sleeper.wake(Cause::Command))).await
+    in_time(Box::pin(sleeper.wake(Cause::Command)), || sleeper.trouble()).await
 }
 
 /// Whoever uses it, and whatever is under way. Returns one thing that was.
@@ -76,7 +79,7 @@ pub async fn put_to_sleep(config: &Config, pair: &Pair) -> Result<Option<Blocker
         sleeper.until(has_stopped).await;
         Ok(blocker)
     };
-    in_time(&sleeper, Box::pin(sleeper.driving(falling))).await?
+    in_time(Box::pin(sleeper.driving(falling)), || sleeper.trouble()).await?
 }
 
 async fn close(
@@ -102,4 +105,17 @@ async fn close(
     let vigil = vigil::over(&footprint, &Appointments { cron_job: survey.cron_alarm, backup });
     sleeper.close(vigil, |_| true).await?;
     Ok(survey.blocker)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_command_waits_five_minutes_and_then_says_what_holds_it_up() {
+        let lasting = |seconds| in_time(sleep(Duration::from_secs(seconds)), || Some("why".into()));
+        lasting(299).await.unwrap();
+        let late = lasting(301).await.unwrap_err();
+        assert_eq!(late.to_string(), "it has not ended after 5 minutes: why");
+    }
 }

@@ -12,18 +12,18 @@ use sublet_cluster::Printable;
 use sublet_config::PairKey;
 use sublet_listener::Ticket;
 use tokio::{
-    io::{AsyncWriteExt, copy_bidirectional},
+    io::AsyncWriteExt,
     net::TcpStream,
     time::{Instant, sleep, timeout, timeout_at},
 };
 
 use crate::{
-    door::{Door, Origin},
+    door::Door,
     hello::{self, Hello},
     metrics::Outcome,
     redirect,
+    room::Origin,
     routes::{Caller, Route},
-    strangers::source_of,
     tenant::Tenant,
 };
 
@@ -103,14 +103,8 @@ impl Routed {
             }
             Outcome::OverLimit
         };
-        let _strangers_slot = if is_stranger {
-            let slot = door.strangers_connections.take(source_of(source));
-            Some(slot.ok_or_else(|| over_limit("connections"))?)
-        } else {
-            None
-        };
-        let slot = door.connections.take((key.clone(), origin));
-        let _slot = slot.ok_or_else(|| over_limit("connections"))?;
+        let place = door.room.admit(key, origin, source);
+        let _place = place.ok_or_else(|| over_limit("connections"))?;
         ticket.release();
 
         let limit = door.served().settings.tenants_per_source.get() as usize;
@@ -134,7 +128,7 @@ impl Routed {
                 .await;
         };
         let is_over = async { drop(door.stopping.run_until_cancelled(connecting).await) };
-        Box::pin(redirect::hold(caller, hello.bytes, tls, is_over))
+        Box::pin(redirect::hold(caller, hello.bytes, tls, &tenant.turns, is_over))
             .await
             .ok_or(Outcome::Unanswered)?;
         door.metrics.count(Outcome::Redirected);
@@ -196,8 +190,14 @@ async fn pass(
     }
     server.write_all(&hello.bytes).await.map_err(|_| Outcome::Unanswered)?;
     door.metrics.count(Outcome::Passed);
+    let (from_caller, to_caller) = caller.split();
+    let (from_server, to_server) = server.split();
+    let turns = &tenant.turns;
+    let carrying = async {
+        tokio::try_join!(turns.carry(from_caller, to_server), turns.carry(from_server, to_caller))
+    };
     tokio::select! {
-        _ = copy_bidirectional(&mut caller, &mut server) => {}
+        _ = carrying => {}
         () = tenant.stopped() => {}
     }
     Ok(())

@@ -1,31 +1,19 @@
 //! What all connections share.
 
-use std::{collections::HashMap, net::IpAddr, num::NonZeroU32, sync::Arc};
+use std::{collections::HashMap, num::NonZeroU32, sync::Arc};
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::{Mutex, RwLock};
 use sublet_cluster::Client;
 use sublet_config::{Config, PairKey, Super};
-use sublet_listener::{Shares, file_share};
 use sublet_sleep::Records;
 use tokio_util::sync::CancellationToken;
 
-use crate::{metrics::Metrics, pods::Pods, routes::Routes, strangers::Strangers, tenant::Tenant};
+use crate::{
+    metrics::Metrics, pods::Pods, room::Room, routes::Routes, strangers::Strangers, tenant::Tenant,
+};
 
-const CONNECTIONS: usize = 16_384;
-/// Each takes two.
-const PART_OF_FILES: usize = 3;
-const CONNECTIONS_OF_PAIR: usize = 1024;
-const CONNECTIONS_OF_STRANGER: usize = 128;
 const REFUSALS_LOGGED_A_MINUTE: NonZeroU32 = NonZeroU32::new(20).unwrap();
-
-/// Each has room of its own among a pair's connections.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Origin {
-    Pod,
-    Trusted,
-    Stranger,
-}
 
 /// What follows from the config.
 pub(crate) struct Served {
@@ -42,8 +30,7 @@ pub(crate) struct Door {
     pub pods: Pods,
     served: RwLock<Arc<Served>>,
     pub strangers: Mutex<Strangers>,
-    pub connections: Arc<Shares<(PairKey, Origin)>>,
-    pub strangers_connections: Arc<Shares<IpAddr>>,
+    pub room: Room,
     pub metrics: Metrics,
     pub may_log: DefaultDirectRateLimiter,
     pub stopping: CancellationToken,
@@ -52,7 +39,6 @@ pub(crate) struct Door {
 impl Door {
     pub(crate) fn new(config: &Config, super_: &Super) -> Self {
         let client = Arc::new(Client::new(super_.credentials.kube(), super_.qps));
-        let connections = file_share(CONNECTIONS, PART_OF_FILES);
         let served = Served {
             tenants: HashMap::new(),
             routes: Routes::default(),
@@ -65,8 +51,7 @@ impl Door {
             pods: Pods::new(&client),
             served: Arc::new(served).into(),
             strangers: Mutex::default(),
-            connections: Shares::new(connections, CONNECTIONS_OF_PAIR),
-            strangers_connections: Shares::new(connections / 2, CONNECTIONS_OF_STRANGER),
+            room: Room::new(),
             metrics: Metrics::default(),
             may_log: RateLimiter::direct(Quota::per_minute(REFUSALS_LOGGED_A_MINUTE)),
             stopping: CancellationToken::new(),

@@ -8,7 +8,7 @@
 //! super's pods ─▶ pods ──┘         └─▶ sublet-sleep: it is in use; wake it
 //! ```
 //!
-//! `routes` and `strangers` are pure.
+//! `routes` and `strangers` are pure. `room` limits connections, and `relay` has tenants take turns.
 
 mod connection;
 mod door;
@@ -16,6 +16,8 @@ mod hello;
 mod metrics;
 mod pods;
 mod redirect;
+mod relay;
+mod room;
 mod routes;
 mod server;
 mod strangers;

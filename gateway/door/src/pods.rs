@@ -155,23 +155,20 @@ impl Pods {
     }
 
     pub(crate) async fn run(&self) -> Infallible {
-        let probe = async {
+        let reporting = async {
             loop {
                 sleep(PROBE_EVERY).await;
                 if let Some(reason) = self.failure() {
                     tracing::warn!(%reason, "super cannot be read");
-                    continue;
-                }
-                for (watch, _) in &self.0 {
-                    let _ = watch.relist_if_behind().await;
                 }
             }
         };
-        let [copies, control_planes] = self.0.each_ref().map(|(watch, feed)| watch.run(feed));
+        let [copies, control_planes] =
+            self.0.each_ref().map(|(watch, feed)| watch.run_probed(feed, || PROBE_EVERY));
         tokio::select! {
             never = copies => never,
             never = control_planes => never,
-            never = probe => never,
+            never = reporting => never,
         }
     }
 }

@@ -19,6 +19,8 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
+use crate::relay::Turns;
+
 /// Go follows ten redirects, and some proxies allow a silence of only 30 s.
 const HOLD: Duration = Duration::from_secs(20);
 const DEADLINE: Duration = Duration::from_secs(40);
@@ -31,6 +33,7 @@ pub(crate) async fn hold(
     mut caller: TcpStream,
     hello: Vec<u8>,
     tls: Arc<ServerConfig>,
+    turns: &Turns,
     is_over: impl Future<Output = ()>,
 ) -> Option<()> {
     let is_over = &tokio::sync::Mutex::new(Box::pin(is_over));
@@ -38,13 +41,16 @@ pub(crate) async fn hold(
         let (head, body) = request.into_parts();
         // To close on unread bytes would reset the connection, and lose the answer.
         let mut body = Limited::new(body, MAX_BODY_BYTES);
-        while let Some(Ok(_)) = body.frame().await {}
+        while let Some(Ok(_)) = body.frame().await {
+            turns.next().await;
+        }
         let _ = timeout(HOLD, is_over.lock().await.as_mut()).await;
         Ok::<_, Infallible>(again(head.uri.path_and_query().map_or("", |path| path.as_str())))
     });
     let (reader, writer) = caller.split();
     let answering = async {
         let rewound = join(Cursor::new(hello).chain(reader), writer);
+        turns.next().await;
         let opened = TlsAcceptor::from(tls).accept(rewound).await.ok()?;
         let mut http = http1::Builder::new();
         http.keep_alive(false).max_buf_size(MAX_HEAD_BYTES);

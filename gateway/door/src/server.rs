@@ -61,7 +61,7 @@ impl Server {
     /// In the OpenMetrics text format.
     pub fn metrics(&self) -> Result<String, std::fmt::Error> {
         let door = &self.door;
-        door.metrics.render(door.connections.in_use(), door.served().tenants.len())
+        door.metrics.render(door.room.in_use(), door.served().tenants.len())
     }
 
     pub async fn run(&self, stop: impl Future<Output = ()>) {

@@ -22,7 +22,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::strangers::Claim;
+use crate::{relay::Turns, strangers::Claim};
 
 const REPORT_AT_LEAST_EVERY: Duration = Duration::from_mins(1);
 /// While super does not answer, no syncer can begin a sleep either.
@@ -44,6 +44,7 @@ pub(crate) struct Tenant {
     /// Those of strangers who have left. Each lasts until the tenant could sleep again.
     lingering: Mutex<Vec<(Claim, Instant)>>,
     tls: tokio::sync::Mutex<LoadedKeys>,
+    pub turns: Turns,
     pub removed: CancellationToken,
 }
 
@@ -88,6 +89,7 @@ impl Tenant {
             visited: Notify::new(),
             lingering: Mutex::default(),
             tls: tokio::sync::Mutex::default(),
+            turns: Turns::default(),
             removed: CancellationToken::new(),
         })
     }

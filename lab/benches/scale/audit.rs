@@ -37,8 +37,9 @@ impl Audit {
 
     /// Likewise those about Events, and about anything else but Leases.
     pub(crate) fn events_and_others(&self) -> Result<[usize; 2]> {
-        let about = |resource: &str| self.count(&format!(r#""resource":"{resource}""#));
-        let events = about("events")?;
-        Ok([events, self.count("")? - events - about("leases")?])
+        let log = fs::read_to_string(self.0.path("log"))?;
+        let about = |resource: &str| log.matches(&format!(r#""resource":"{resource}""#)).count();
+        let events = about("events");
+        Ok([events, log.lines().count() - events - about("leases")])
     }
 }

@@ -19,6 +19,8 @@ use crate::{
 const TENANTS: usize = 2;
 const WAKES: usize = 200;
 const REQUESTS: usize = 2000;
+/// With the server's own start, that makes a minute.
+const SLOW_START_AFTER: Duration = Duration::from_secs(58);
 
 type Request<'a> = dyn Fn(&Api) -> Result<Value> + 'a;
 
@@ -26,6 +28,22 @@ struct Tenant {
     name: String,
     plane: Arc<Plane>,
     scaled: ScaledPlane,
+}
+
+impl Tenant {
+    /// kubectl's flag for calling through the door.
+    fn kubeconfig_flag(&self, files: &Sandbox, port: u16) -> Result<String> {
+        let server_name = format!("{}.tenants.test", self.name);
+        let kubeconfig =
+            self.plane.kubeconfig_through(&format!("127.0.0.1:{port}"), &server_name)?;
+        Ok(format!("--kubeconfig={}", files.write("kubeconfig", kubeconfig)?.display()))
+    }
+
+    fn until_stopped(&self) -> Result<()> {
+        wait_for("a sleep", || (self.scaled.replicas()? == 0).then_some(()).context("it runs"))?;
+        // The lab's plane must see that before the wake undoes it.
+        wait_for("a stop", || self.plane.server_pids().is_empty().then_some(()).context("it runs"))
+    }
 }
 
 /// Calls `measure` with the port of a door before tenants that sync.
@@ -65,7 +83,39 @@ pub(crate) fn door(subject: &Subject) -> Result<()> {
 
 pub(crate) fn run(subject: &Subject) -> Result<()> {
     table::start("Wakes, on real API servers");
-    with_door(subject, count_errors)
+    with_door(subject, |installation, tenants, port| {
+        slow_wake(installation, &tenants[0], port)?;
+        count_errors(installation, tenants, port)
+    })
+}
+
+/// These two give up soonest, as they have 64 s to fetch the schema that they validate by.
+fn slow_wake(installation: &Installation<'_>, tenant: &Tenant, port: u16) -> Result<()> {
+    let files = Sandbox::new()?;
+    let kubeconfig = tenant.kubeconfig_flag(&files, port)?;
+    installation.command(&["sleep", &tenant.name])?;
+    tenant.until_stopped()?;
+    tenant.scaled.delay_next_start(SLOW_START_AFTER);
+    let call = |verb: &str| {
+        let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": verb}});
+        let file = files.write(&format!("{verb}.json"), manifest.to_string())?;
+        tenant.plane.kubectl(&[&kubeconfig, verb, &format!("--filename={}", file.display())])
+    };
+    let started = Instant::now();
+    thread::scope(|scope| {
+        let callers = ["apply", "create"].map(|verb| scope.spawn(move || call(verb)));
+        thread::sleep(SLOW_START_AFTER);
+        wait_for("the start", || tenant.plane.api.get("/readyz"))?;
+        let figure = format!("Client errors in a wake of {:.1?}", started.elapsed());
+        let results = callers.map(|it| it.join().unwrap_or_else(|_| Err(anyhow!("a panic"))));
+        table::at_most(&figure, errors_in(&results) as f64, 0.0, "");
+        Ok(())
+    })
+}
+
+fn errors_in(results: &[Result<String>]) -> usize {
+    let errors = results.iter().filter_map(|result| result.as_ref().err());
+    errors.inspect(|error| eprintln!("{error:#}")).count()
 }
 
 fn count_errors(installation: &Installation<'_>, tenants: &[Tenant], port: u16) -> Result<()> {
@@ -76,8 +126,7 @@ fn count_errors(installation: &Installation<'_>, tenants: &[Tenant], port: u16) 
             threads.into_iter().map(|it| it.join().map_err(|_| anyhow!("a caller panicked"))?);
         errors.sum::<Result<usize>>()
     })?;
-    let woken: usize = tenants.iter().map(|tenant| tenant.scaled.starts()).sum();
-    table::at_most(&format!("Client errors in {woken} wakes"), errors as f64, 0.0, "");
+    table::at_most(&format!("Client errors in {WAKES} wakes"), errors as f64, 0.0, "");
     Ok(())
 }
 
@@ -114,22 +163,15 @@ fn overhead(plane: &Plane, port: u16) -> Result<()> {
 /// Returns how many callers failed. Every other one comes just as the server has stopped.
 fn wakes(installation: &Installation<'_>, tenant: &Tenant, port: u16) -> Result<usize> {
     let files = Sandbox::new()?;
-    let server_name = format!("{}.tenants.test", tenant.name);
-    let kubeconfig = tenant.plane.kubeconfig_through(&format!("127.0.0.1:{port}"), &server_name)?;
-    let kubeconfig = format!("--kubeconfig={}", files.write("kubeconfig", kubeconfig)?.display());
+    let kubeconfig = tenant.kubeconfig_flag(&files, port)?;
+    let earlier = tenant.scaled.starts();
     let mut errors = 0;
     for round in 0..WAKES / TENANTS {
         let name = format!("made-{round}");
         let call = |args: &[&str]| tenant.plane.kubectl(&[&[&*kubeconfig], args].concat());
         let results = thread::scope(|scope| {
             let falling = scope.spawn(|| installation.command(&["sleep", &tenant.name]));
-            wait_for("a sleep", || {
-                (tenant.scaled.replicas()? == 0).then_some(()).context("it runs")
-            })?;
-            // The lab's plane must see that before the wake undoes it.
-            wait_for("a stop", || {
-                tenant.plane.server_pids().is_empty().then_some(()).context("it runs")
-            })?;
+            tenant.until_stopped()?;
             if round % 2 == 0 {
                 thread::sleep(Duration::from_millis(fastrand::u64(..1000)));
             }
@@ -140,11 +182,8 @@ fn wakes(installation: &Installation<'_>, tenant: &Tenant, port: u16) -> Result<
             slept??;
             anyhow::Ok([read, written?])
         })?;
-        for error in results.iter().filter_map(|result| result.as_ref().err()) {
-            eprintln!("{error:#}");
-            errors += 1;
-        }
-        ensure!(tenant.scaled.starts() == round + 1, "it did not wake once");
+        errors += errors_in(&results);
+        ensure!(tenant.scaled.starts() == earlier + round + 1, "it did not wake once");
     }
     Ok(errors)
 }
