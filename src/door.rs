@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use sublet_config::{Config, Super};
 use sublet_door::Server;
 use sublet_fleet::{Fleet, Replica};
@@ -22,7 +22,8 @@ pub(crate) async fn serve(args: ServerArgs) -> Result<bool> {
         bad_usage(&format!("{file} has no `door`; expected one like {{listen: 0.0.0.0:6443}}"))
     };
     let stop = stop_signal()?;
-    let listener = http::bind(args.listen.unwrap_or(config.listen))?;
+    let listener = http::bind(args.listen.unwrap_or(config.listen))
+        .context("its routes need an address of their own; give one with --listen")?;
     let server = Server::bind(&config, super_, address).map_err(|(address, error)| {
         anyhow!(error).context(format!("cannot listen on {address}"))
     })?;

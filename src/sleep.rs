@@ -15,9 +15,9 @@ fn sleeper<'a>(config: &'a Config, name: &str) -> &'a Pair {
     let file = config.path().display();
     match configured_pair(config, name) {
         Some(pair) if pair.sleep.is_some() => pair,
-        Some(_) => {
-            bad_usage(&format!("the pair {name:?} has no `sleep.after` and `sleep.workload`"))
-        }
+        Some(_) => bad_usage(&format!(
+            "the pair {name:?} never sleeps; expected a duration in its `sleep.after`"
+        )),
         None => bad_usage(&format!("{file} has no pair {name:?}, and discovers none")),
     }
 }

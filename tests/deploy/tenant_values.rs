@@ -173,10 +173,27 @@ fn only_an_exposed_sleeping_tenant_is_published_at_the_door_and_users_send_a_nam
 }
 
 #[test]
+fn sleep_is_refused_where_sublet_is_installed_with_no_door() {
+    let namespace = unique("doorless");
+    let api = &SUPER.plane.api;
+    api.create("/namespaces", &json!({"metadata": {"name": namespace}})).unwrap();
+    let labels = json!({"app": "sublet"});
+    let template = json!({"metadata": {"labels": labels}, "spec": pod("", json!({}))["spec"]});
+    let spec = json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": template});
+    let sublet = json!({"metadata": {"name": "sublet"}, "spec": spec});
+    api.create(&format!("apps:{namespace}/deployments"), &sublet).unwrap();
+    let values = json!({"sublet": {"namespace": namespace}, "sleep": {"after": "15m"}});
+    let installed = Helm::on(&SUPER.plane, &namespace).unwrap().install("acme", "tenant", &values);
+    let said = installed.unwrap_err().to_string();
+    assert!(said.contains("sleep.after needs a door"), "{said}");
+}
+
+#[test]
 fn the_manuals_values_for_kamaji_give_the_syncer_and_the_door_configs_that_load() {
     let manual = read("docs/sleep.md");
     let values = manual.split("## With Kamaji").nth(1).unwrap().split("```").nth(1).unwrap();
-    let values: Value = serde_saphyr::from_str(values.trim_start_matches("yaml")).unwrap();
+    let mut values: Value = serde_saphyr::from_str(values.trim_start_matches("yaml")).unwrap();
+    values["config"]["patrol"] = json!({"period": "20s"});
     let objects =
         Helm::offline("sublet-system").unwrap().render("sublet", "sublet", &values).unwrap();
     for name in ["sublet", "sublet-door"] {
@@ -188,7 +205,9 @@ fn the_manuals_values_for_kamaji_give_the_syncer_and_the_door_configs_that_load(
         let tenant = json!({"kubeconfig": SHARED.tenant.admin_kubeconfig()});
         config["pairs"] = json!([{"name": "acme", "profile": "kamaji", "tenant": tenant}]);
         let file = SHARED.sandbox.write(&unique("kamaji"), config.to_string()).unwrap();
-        let pair = sublet_config::Config::load(&file).unwrap().pairs.remove(0);
+        let mut config = sublet_config::Config::load(&file).unwrap();
+        assert_eq!(config.patrol_period.as_secs(), 20);
+        let pair = config.pairs.remove(0);
         assert_eq!(pair.api_address.host, "sublet-door.tenants.svc");
         assert_eq!(pair.sleep.unwrap().workload.name, "acme");
     }

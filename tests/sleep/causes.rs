@@ -105,6 +105,9 @@ fn what_is_under_way_keeps_it_awake_and_the_status_says_what() {
         space.create(plural, json!({"metadata": {"name": "busy"}, "spec": spec}));
     }
     space.edit("apps:deployments/web", json!({"spec": unplaced}));
+    let is_failing = |request: &Request| request.is_write() && request.mentions("unwritten");
+    sleepy.rig.to_super.inject(move |request| is_failing(request).then_some(Fault::Status(500)));
+    space.config_map("unwritten", "v");
     sleepy.rig.config["pairs"][0]["sleep"]["after"] = json!("5s");
     sleepy.rig.run();
 
@@ -114,6 +117,9 @@ fn what_is_under_way_keeps_it_awake_and_the_status_says_what() {
         ensure!(sleep["detail"].to_string().contains(&format!("{}/{name}", space.name)), "{sleep}");
         same(&sleepy.rig.metric("sublet_pair_kept_awake", &[&format!("reason={reason}")]), &1)
     };
+    settles("the backlog", || same(&sleepy.status()?["sleep"]["keptAwakeBy"], "backlog"));
+    sleepy.rig.to_super.heal();
+    space.tenant.delete(&space.up("configmaps/unwritten")).unwrap();
     for (reason, plural, _) in blockers {
         eventually(reason, || is_kept_by(reason, "busy"));
         let with_its_own = json!({"propagationPolicy": "Background"});
@@ -126,6 +132,32 @@ fn what_is_under_way_keeps_it_awake_and_the_status_says_what() {
     );
     eventually("it to fall asleep", || sleepy.is_asleep());
     assert_eq!(sleepy.plane.starts(), 0);
+}
+
+#[test]
+fn a_change_past_the_door_is_use_and_a_brief_sleep_doubles_the_wait() {
+    let mut sleepy = Sleepy::new("1h", Setup::default());
+    sleepy.rig.run();
+    let sleeps_at = || -> Result<Timestamp> {
+        Ok(sleepy.status()?["sleep"]["sleepsAt"].as_str().context("it is not idle")?.parse()?)
+    };
+    let space = sleepy.rig.space_to_be("default");
+    let is_put_off = |change: &dyn Fn()| {
+        let an_hour_on = Timestamp::now() + SignedDuration::from_hours(1);
+        change();
+        eventually("a later sleep", || same(&(sleeps_at()? >= an_hour_on), &true));
+    };
+    is_put_off(&|| _ = space.config_map("settings", "1"));
+    is_put_off(&|| _ = space.edit("configmaps/settings", json!({"data": {"more": "2"}})));
+
+    sleepy.put_to_sleep();
+    sleepy.rig.succeeds(&["wake", &sleepy.rig.name]);
+    sleepy.wakes_for("command");
+    let minutes = eventually("its idleness", sleeps_at).duration_since(Timestamp::now()).as_mins();
+    assert!((115..120).contains(&minutes), "{minutes}");
+    sleepy.rig.to_super.inject(|request| request.path.contains("/pods").then_some(Fault::Drop));
+    sleepy.rig.to_super.cut_watches("/pods");
+    settles("the outage", || same(&sleepy.status()?["sleep"]["keptAwakeBy"], "not-syncing"));
 }
 
 fn with_no_pods(mut job: Value) -> Value {

@@ -1,9 +1,6 @@
 //! Whom the door lets in.
 
-use std::{
-    io::{Read, Write},
-    time::Instant,
-};
+use std::io::{Read, Write};
 
 use sublet_lab::{Caller, Identity, connect_from};
 
@@ -99,85 +96,4 @@ fn a_pod_reaches_only_its_own_tenant_and_no_flood_or_stranger_costs_another() {
         same(&ask(outside, own_pod, "10.96.0.1", &admin), &Some(200))
     });
     assert!(!door.log().contains("panicked"));
-}
-
-/// The config of pairs that have no API server. Each has the host `NAME.test`.
-fn absent_fleet(fleet: &str, names: &[String]) -> Value {
-    allow_sleep();
-    let sleep =
-        json!({"after": "1h", "workload": "tenants/statefulset/{pair}", "hosts": ["{pair}.test"]});
-    let kubeconfig = SUPER.plane.door_kubeconfig(SUPER.plane.server());
-    let kubeconfig = SHARED.sandbox.write(&unique("door"), kubeconfig).unwrap();
-    json!({
-        "version": 1, "leaseName": fleet, "supers": {"main": {"kubeconfig": kubeconfig}},
-        "defaults": {"sleep": sleep}, "door": {"wakesAtOnce": 3},
-        "pairs": names.iter().map(|name| absent_pair(&SHARED, name)).collect::<Vec<_>>(),
-    })
-}
-
-/// With its address.
-fn door_of(config: &Value) -> (Sublet, String) {
-    let address = format!("127.0.0.1:{}", free_port().unwrap());
-    let mut config = config.clone();
-    config["door"]["listen"] = json!(address);
-    let file = SHARED.sandbox.write(&unique("door"), config.to_string()).unwrap();
-    (Sublet::start_door(Path::new(BINARY), &SHARED.sandbox, &file).unwrap(), address)
-}
-
-#[test]
-fn a_tenant_has_1024_connections_and_at_a_stop_one_in_use_gets_five_seconds() {
-    sublet_listener::raise_file_limit();
-    let fleet = unique("fleet");
-    let names = ["flooded", "quiet"].map(|name| format!("{fleet}-{name}"));
-    let mut config = absent_fleet(&fleet, &names);
-    let server = MuteServer::new();
-    config["pairs"][1]["sleep"] = json!({"direct": server.address()});
-    let scale = format!("apps:tenants/statefulsets/{}/scale", names[1]);
-    SUPER.plane.api.merge(&scale, &json!({"spec": {"replicas": 1}})).unwrap();
-    let (mut door, address) = door_of(&config);
-    let counts = || {
-        let refused = door.metric("sublet_door_connections_total", &["result=over_limit"])?;
-        anyhow::Ok([door.metric("sublet_door_open_connections", &[])?, refused])
-    };
-
-    let [flooded, quiet] = names.map(|name| hello_for(&format!("{name}.test")));
-    let mut flood = Vec::new();
-    // In parts, since there is less room for callers whose first message has not been read.
-    for _ in 0..5 {
-        flood.extend((0..206).map(|_| greet(&address, &flooded)));
-        let sent = flood.len() as u64;
-        eventually("the callers", || same(&counts()?.iter().sum::<u64>(), &sent));
-    }
-    assert_eq!(counts().unwrap(), [1024, 6]);
-    let mut caller = greet(&address, &quiet);
-    let _passed = server.accept(&quiet);
-    drop(flood);
-
-    let stopped = Instant::now();
-    thread::scope(|scope| {
-        scope.spawn(|| assert!(door.stop().unwrap().success()));
-        assert_eq!(caller.read(&mut [0]).unwrap(), 0);
-        assert!(stopped.elapsed() >= Duration::from_secs(5));
-    });
-}
-
-#[test]
-fn two_doors_together_start_no_more_control_planes_than_the_limit() {
-    let api = &SUPER.plane.api;
-    let fleet = unique("fleet");
-    let names: Vec<_> = (0..8).map(|number| format!("{fleet}-{number}")).collect();
-    let config = absent_fleet(&fleet, &names);
-    let doors = [(); 2].map(|()| door_of(&config));
-    let records =
-        format!("coordination.k8s.io:sublet-system/leases?labelSelector={RECORD}={fleet}");
-    eventually("all to be asleep", || {
-        same(&api.list(&records)?.iter().filter(|it| it.to_string().contains("asleep")).count(), &8)
-    });
-    let call = |(name, (_, address)): (&String, &(Sublet, String))| {
-        greet(address, &hello_for(&format!("{name}.test")))
-    };
-    let _callers: Vec<_> = names.iter().zip(doors.iter().cycle()).map(call).collect();
-    let started =
-        || names.iter().map(|name| ScaledPlane::replicas_of(api, name)).sum::<Result<u64>>();
-    settles("three wakes", || same(&started()?, &3));
 }

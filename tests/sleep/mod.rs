@@ -1,5 +1,6 @@
 //! Tenants that sleep, and the door before them.
 
+mod callers;
 mod causes;
 mod door;
 mod outages;
@@ -103,6 +104,10 @@ impl Sleepy {
         status_at(self.rig.sublet())
     }
 
+    fn lease(&self) -> String {
+        lease_of(&self.rig.name, &self.rig.key)
+    }
+
     fn record(&self) -> Result<Value> {
         record_of(&self.rig)
     }
@@ -110,7 +115,7 @@ impl Sleepy {
     /// As another process would.
     fn store(&self, record: &Value) {
         let marks = json!({"metadata": {"annotations": {RECORD: record.to_string()}}});
-        SUPER.plane.api.merge(&lease_of(&self.rig), &marks).unwrap();
+        SUPER.plane.api.merge(&self.lease(), &marks).unwrap();
     }
 
     fn is_asleep(&self) -> Result<()> {
@@ -149,13 +154,17 @@ impl Sleepy {
     }
 }
 
-fn lease_of(rig: &Rig) -> String {
-    format!("coordination.k8s.io:sublet-system/leases/{}-sleep-{}", rig.name, rig.key)
+fn lease_of(lease_name: &str, key: &PairKey) -> String {
+    format!("coordination.k8s.io:sublet-system/leases/{lease_name}-sleep-{key}")
+}
+
+fn record_in(super_: &Api, lease: &str) -> Result<Value> {
+    let lease = super_.get(lease)?;
+    Ok(serde_json::from_str(lease["metadata"]["annotations"][RECORD].as_str().context("none")?)?)
 }
 
 pub(crate) fn record_of(rig: &Rig) -> Result<Value> {
-    let lease = rig.super_.plane.api.get(&lease_of(rig))?;
-    Ok(serde_json::from_str(lease["metadata"]["annotations"][RECORD].as_str().context("none")?)?)
+    record_in(&rig.super_.plane.api, &lease_of(&rig.name, &rig.key))
 }
 
 /// Its workload has no replicas, and nothing ever listens at its address.

@@ -84,8 +84,11 @@ fn killed_at_each_step_neither_sublet_nor_the_door_loses_anything() {
 
     // The syncer is down from here on.
     eventually("the old pod to go", || same(&space.tenant.list(&space.up("pods"))?.len(), &1));
-    sleepy.put_to_sleep();
     sleepy.rig.stop();
+    // As a syncer leaves it that dies after the first step.
+    let mut closing = sleepy.record().unwrap();
+    closing["phase"] = json!("closing");
+    sleepy.store(&closing);
     let mut door = None;
     let mut revive_door = || {
         trap.revive(|| {
@@ -93,6 +96,11 @@ fn killed_at_each_step_neither_sublet_nor_the_door_loses_anything() {
             door.insert(launch_door(&sleepy.rig, &sleepy.rig.config)).pid()
         });
     };
+    eventually("the sleep", || {
+        same(&trap.steps.lock().unwrap().len(), &3).inspect_err(|_| revive_door())
+    });
+    assert_eq!(trap.disarm(), "scale stopping asleep");
+    eventually("the server to stop", || sleepy.is_asleep());
     revive_door();
     // Its caller goes with it, and the wake goes on.
     let mut caller =
@@ -144,7 +152,8 @@ fn a_sleep_outlasts_a_failover_takes_access_back_follows_others_and_ends_with_it
     sleepy.wakes_for("scaled");
     eventually("the looser level", || same(&sleepy.rig.findings()?, &[""; 0]));
     sleepy.put_to_sleep();
-    sleepy.rig.succeeds(&["wake", &sleepy.rig.name]);
+    // Like `purge`, it wakes the tenant first.
+    assert!(sleepy.rig.succeeds(&["adopt", &sleepy.rig.name]).contains("Nothing to do"));
     sleepy.wakes_for("command");
     assert_eq!(sleepy.plane.replicas().unwrap(), 3);
 
@@ -167,7 +176,7 @@ fn a_sleep_outlasts_a_failover_takes_access_back_follows_others_and_ends_with_it
     sleepy.put_to_sleep();
     sleepy.rig.config["pairs"][0]["sleep"]["after"] = json!("never");
     sleepy.rig.run();
-    eventually("its record to go", || gone(&SUPER.plane.api, &lease_of(&sleepy.rig)));
+    eventually("its record to go", || gone(&SUPER.plane.api, &sleepy.lease()));
     settles("its pod", || same(uid(&running(&space)?), uid(&first)));
     assert_eq!(sleepy.plane.replicas().unwrap(), 3);
 }
@@ -191,4 +200,22 @@ fn a_wake_by_others_is_noticed_though_the_watches_on_records_and_workloads_have_
     record["wanted"] = json!({"at": jiff::Timestamp::now(), "cause": "request"});
     sleepy.store(&record);
     sleepy.wakes_for("request");
+}
+
+#[test]
+fn the_command_warns_of_an_eviction_that_the_tenant_has_not_heard_of() {
+    let mut sleepy = Sleepy::new(NOT_BY_ITSELF, Setup::default());
+    sleepy.rig.run();
+    let space = sleepy.web();
+    let first = running(&space).unwrap();
+    sleepy.rig.stop();
+    evict(&space, &first);
+    let said = sleepy.rig.prepare(&["sleep", &sleepy.rig.name]).output().unwrap();
+    let warning = String::from_utf8(said.stderr).unwrap();
+    let expected = format!("Pod {}/{} has a change", space.name, name_of(&first));
+    assert!(said.status.success() && warning.contains(&expected), "{warning}");
+
+    sleepy.rig.succeeds(&["wake", &sleepy.rig.name]);
+    sleepy.rig.run();
+    is_replaced(&space, &first);
 }

@@ -52,7 +52,32 @@ fn without_its_permissions_a_pair_syncs_and_never_sleeps_and_check_says_what_is_
         same(&sleepy.plane.replicas()?, &1)
     });
     let (code, said) = SHARED.command(&["sleep", &SHARED.name]);
-    assert!(code == 2 && said.contains("has no `sleep.after`"), "{said}");
+    assert!(code == 2 && said.contains("never sleeps"), "{said}");
+}
+
+#[test]
+fn a_tenant_that_falls_asleep_during_a_check_has_not_failed_it() {
+    allow_sleep();
+    let name = unique("nodding");
+    let mut pair = absent_pair(&SHARED, &name);
+    pair["sleep"] = json!({"after": "1h", "workload": "tenants/statefulset/{pair}"});
+    let scale = format!("apps:tenants/statefulsets/{name}/scale");
+    let scale_to = move |replicas: u32| {
+        SUPER.plane.api.merge(&scale, &json!({"spec": {"replicas": replicas}})).unwrap();
+    };
+    scale_to(1);
+    let server = sublet_lab::Proxy::before(&SHARED.tenant).unwrap();
+    SHARED.sandbox.write(&name, SHARED.tenant.sublet_kubeconfig(&server.url())).unwrap();
+    server.inject(move |_| {
+        scale_to(0);
+        Some(Fault::Drop)
+    });
+    let mut config = SHARED.config.clone();
+    config["pairs"] = json!([pair]);
+    let file = SHARED.sandbox.write(&unique("checked"), config.to_string()).unwrap();
+    let output = sublet(Path::new("/"), &["check", "--config", file.to_str().unwrap()]);
+    let said = String::from_utf8(output.stdout).unwrap();
+    assert!(server.faults() > 0 && output.status.success() && said.contains("asleep"), "{said}");
 }
 
 #[test]
@@ -105,7 +130,11 @@ fn a_discovered_tenant_sleeps_by_a_custom_resources_scale_as_kamajis_does() {
     });
     sleepy.wakes_for("command");
     sleepy.kubectl(&["get", "pods"]);
+    let by_address = format!("--server=https://{}", sleepy.address);
+    let user = sleepy.rig.succeeds(&["connect", &name, "--as=default/default", &by_address]);
+    let user: Value = serde_json::from_str(&user).unwrap();
+    assert_eq!(user["clusters"][0]["cluster"]["tls-server-name"], HOST);
 
     api.delete(&format!("tenants/secrets/{name}")).unwrap();
-    eventually("its record to go", || gone(api, &lease_of(&sleepy.rig)));
+    eventually("its record to go", || gone(api, &sleepy.lease()));
 }

@@ -45,6 +45,7 @@ fn a_mistake_is_named_with_its_line() {
         ("profiles: {unused: {sleep: {after: soon}}}", "9: sleep.after is"),
         ("door: {wakesAtOnce: 0}", "9: door.wakesAtOnce is \"0\""),
         ("door: {listen: ':6443'}", "9: door.listen is"),
+        ("door: {listenInside: '0.0.0.0:6443'}", "not that of door.listen"),
         ("door: {trusted: [office]}", "9: door.trusted is \"office\""),
         (&format!("{second} {{after: 5s, workload: a/sts/b}}"), "share the sleep.workload a/sts/b"),
         (
@@ -83,6 +84,13 @@ fn a_secret_names_only_what_is_in_its_own_namespace() {
     }
     let pair = discover("{after: 1m, workload: teams/sts/zen, hosts: [acme.example.com]}").unwrap();
     assert_eq!(pair.sleep.as_ref().unwrap().after, Duration::from_mins(1));
+    let mut twin = pair.clone();
+    twin.sleep.as_mut().unwrap().workload = config.pairs[0].sleep.clone().unwrap().workload;
+    let mut with_twin = config.clone();
+    let refused = with_twin.add_pairs([((), twin)]);
+    assert!(refused[0].1.starts_with("it is served without the sleep.workload"), "{refused:?}");
+    assert_eq!(with_twin.pairs[1].sleep, None);
+
     let refused = config.add_pairs([((), pair)]);
     assert!(
         refused[0].1.starts_with("it is served without the sleep.hosts entry acme.example.com")

@@ -1,8 +1,13 @@
 //! `door`, and a pair's `sleep`, each key of which is inherited by itself.
 
 use std::{
-    cell::RefCell, collections::BTreeSet, net::Ipv4Addr, num::NonZeroU32, ops::RangeInclusive,
-    path::Path, time::Duration,
+    cell::RefCell,
+    collections::BTreeSet,
+    net::{Ipv4Addr, SocketAddr},
+    num::NonZeroU32,
+    ops::RangeInclusive,
+    path::Path,
+    time::Duration,
 };
 
 use serde_saphyr::UserMessageFormatter;
@@ -47,9 +52,15 @@ pub(super) fn door(source: &Source<'_>, written: Option<&file::Door>) -> Result<
     let range = |source: &Source<'_>, key: &str, text: &Text| {
         source.parse::<IpNet>(key, text, "a range like 192.0.2.0/24")
     };
+    let listen = address("door.listen", &keys.listen)?.or(usual_address);
+    let listen_inside = keys.listen_inside.as_ref().map(|text| {
+        let expected = "an IP address and port like 0.0.0.0:6444, and not that of door.listen";
+        let is_own = |inside: &SocketAddr| inside.port() == 0 || Some(*inside) != listen;
+        source.read("door.listenInside", text, expected, |text| text.parse().ok().filter(is_own))
+    });
     Ok(Door {
-        listen: address("door.listen", &keys.listen)?.or(usual_address),
-        listen_inside: address("door.listenInside", &keys.listen_inside)?,
+        listen,
+        listen_inside: listen_inside.transpose()?,
         wakes_at_once: count("door.wakesAtOnce", &keys.wakes_at_once)?.unwrap_or(WAKES_AT_ONCE),
         tenants_per_source: count("door.tenantsPerSource", &keys.tenants_per_source)?
             .unwrap_or(TENANTS_PER_SOURCE),

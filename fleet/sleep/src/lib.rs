@@ -14,6 +14,7 @@
 
 mod keys;
 mod probe;
+mod probe_rate;
 mod record;
 mod records;
 mod sleeper;

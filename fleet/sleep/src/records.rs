@@ -20,11 +20,7 @@ use sublet_config::{Config, PairKey, Super, Workload};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{
-    record::Record,
-    turns::Turns,
-    workloads::{ProbePeriod, Workloads},
-};
+use crate::{probe_rate::ProbeRate, record::Record, turns::Turns, workloads::Workloads};
 
 static LEASES: Resource = Resource::of::<Lease>();
 /// The label has the config's `leaseName`, and the annotation the record.
@@ -121,7 +117,7 @@ pub struct Records {
     selector: Selector,
     lease_name: String,
     wakes_at_once: AtomicU32,
-    probe_period: ProbePeriod,
+    probe_rate: ProbeRate,
     feed: Arc<Feed>,
     watch: Arc<Watch>,
     health_changed: watch::Sender<()>,
@@ -144,10 +140,9 @@ impl Records {
         let health_changed = watch::Sender::new(());
         let watch =
             Watch::new(client.clone(), LEASES.clone(), selector.clone(), health_changed.clone());
-        let probe_period = Arc::new(Mutex::new(config.patrol_period));
         Arc::new(Self {
-            workloads: Workloads::new(client.clone(), probe_period.clone()),
-            probe_period,
+            workloads: Workloads::new(client.clone(), config.patrol_period),
+            probe_rate: ProbeRate::new(config.patrol_period),
             client,
             selector,
             lease_name: config.lease_name.clone(),
@@ -164,7 +159,8 @@ impl Records {
     }
 
     pub fn follow_config(&self, config: &Config) {
-        *self.probe_period.lock() = config.patrol_period;
+        self.probe_rate.set_period(config.patrol_period);
+        self.workloads.probe_rate.set_period(config.patrol_period);
         let limit = config.door.wakes_at_once.get();
         if self.wakes_at_once.swap(limit, Ordering::Relaxed) != limit {
             self.feed.turn_freed.send_replace(());
@@ -176,8 +172,8 @@ impl Records {
         let start = || {
             let watch = self.watch.clone();
             let feed = self.feed.clone();
-            let period = self.probe_period.clone();
-            let run = async move { match watch.run_probed(&*feed, || *period.lock()).await {} };
+            let pause = self.probe_rate.join();
+            let run = async move { match watch.run_probed(&*feed, pause).await {} };
             AbortOnDropHandle::new(tokio::spawn(run))
         };
         self.watching.get_or_init(start);

@@ -130,6 +130,14 @@ impl Sleeper {
         }
     }
 
+    /// Asks again whenever the wish has been dropped, as by somebody else's scale to zero.
+    pub async fn keep_wanting(&self, cause: Cause) -> Infallible {
+        loop {
+            self.until(|record| record.wanting(cause, Timestamp::now()).is_some()).await;
+            self.want(cause).await;
+        }
+    }
+
     /// Does all that it takes, until the API server is ready.
     pub async fn wake(&self, cause: Cause) {
         self.driving(async {
@@ -138,8 +146,10 @@ impl Sleeper {
                 let began = self.record().last_wake;
                 self.until(|record| !record.is_awake() || record.last_wake != began).await;
             }
-            self.want(cause).await;
-            self.until(Record::is_awake).await;
+            tokio::select! {
+                never = self.keep_wanting(cause) => match never {},
+                _ = self.until(Record::is_awake) => {}
+            }
         })
         .await;
     }

@@ -81,7 +81,7 @@ impl Turns {
         let ahead = ahead.filter(|it| is_served(&it.name) || (!it.is_background && is_recent(it)));
         let others: Vec<_> = under_way.chain(ahead).take(limit).collect();
         let background = others.iter().filter(|it| it.is_background).count();
-        others.len() < limit && (!is_background(record) || background < limit.div_ceil(2))
+        others.len() < limit && (!is_background(record) || background < (limit / 2).max(1))
     }
 }
 
@@ -119,6 +119,7 @@ mod tests {
         let claimed = |name| (name, Phase::Claimed, Cause::Request, 0);
         for (pairs, limit, expected) in [
             (vec![drained("a", 3), drained("b", 2), drained("c", 1)], 4, "a b"),
+            (vec![drained("a", 3), drained("b", 2)], 3, "a"),
             (vec![drained("a", 9), called("b", 1), called("c", 2)], 2, "b c"),
             (vec![starting("a", 1), drained("b", 9), called("c", 1)], 2, "c"),
             (vec![starting("a", 1), called("b", 1)], 1, ""),

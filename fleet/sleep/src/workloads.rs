@@ -17,10 +17,9 @@ use sublet_config::Workload;
 use tokio::{sync::watch, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-const RETRY_AFTER: Duration = Duration::from_secs(5);
+use crate::probe_rate::ProbeRate;
 
-/// How often a watch is checked for having stalled. It follows the config's period of patrols.
-pub(crate) type ProbePeriod = Arc<Mutex<Duration>>;
+const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// In the workload's namespace: each subresource, with the verbs that are needed on it.
 pub fn workload_permissions() -> [(&'static str, &'static [&'static str]); 2] {
@@ -84,10 +83,15 @@ impl Feed {
     }
 
     /// After a failure the kind is looked up again, as its version may have changed.
-    async fn run(&self, client: &Arc<Client>, like: &Workload, period: &ProbePeriod) -> Infallible {
+    async fn run(
+        &self,
+        client: &Arc<Client>,
+        like: &Workload,
+        pause: &impl Fn() -> Duration,
+    ) -> Infallible {
         loop {
             let why = match self.resource(client, like).await {
-                Ok(resource) => self.until_failure(client, resource, &like.namespace, period).await,
+                Ok(resource) => self.until_failure(client, resource, &like.namespace, pause).await,
                 Err(error) => format!("cannot find its kind: {error}").into(),
             };
             *self.trouble.lock() = Some(why);
@@ -101,7 +105,7 @@ impl Feed {
         client: &Arc<Client>,
         resource: Resource,
         namespace: &str,
-        period: &ProbePeriod,
+        pause: &impl Fn() -> Duration,
     ) -> Arc<str> {
         let (health_changed, mut changes) = watch::channel(());
         let selector = Selector { namespace: namespace.into(), ..Selector::default() };
@@ -117,46 +121,53 @@ impl Feed {
             }
         };
         tokio::select! {
-            never = watch.run_probed(self, || *period.lock()) => match never {},
+            never = watch.run_probed(self, pause) => match never {},
             why = failure => why,
         }
     }
 }
 
+#[derive(Default)]
 struct Shared {
     feed: Arc<Feed>,
-    probe_period: ProbePeriod,
     watching: OnceLock<AbortOnDropHandle<()>>,
 }
 
 pub(crate) struct Workloads {
     client: Arc<Client>,
-    probe_period: ProbePeriod,
+    pub probe_rate: Arc<ProbeRate>,
     /// By namespace, group and kind.
     watches: Mutex<HashMap<[String; 3], Weak<Shared>>>,
 }
 
 impl Workloads {
-    pub(crate) fn new(client: Arc<Client>, probe_period: ProbePeriod) -> Self {
-        Self { client, probe_period, watches: Mutex::default() }
+    pub(crate) fn new(client: Arc<Client>, probe_period: Duration) -> Self {
+        Self {
+            client,
+            probe_rate: Arc::new(ProbeRate::new(probe_period)),
+            watches: Mutex::default(),
+        }
     }
 
     pub(crate) fn scaler(&self, workload: &Workload) -> Scaler {
         let mut watches = self.watches.lock();
         let known = [&workload.namespace, &workload.group, &workload.kind].map(String::clone);
         let known = watches.entry(known).or_default();
-        let shared = known.upgrade().unwrap_or_else(|| {
-            let probe_period = self.probe_period.clone();
-            Arc::new(Shared { feed: Arc::default(), probe_period, watching: OnceLock::new() })
-        });
+        let shared = known.upgrade().unwrap_or_default();
         *known = Arc::downgrade(&shared);
-        Scaler { client: self.client.clone(), workload: workload.clone(), shared }
+        Scaler {
+            client: self.client.clone(),
+            probe_rate: self.probe_rate.clone(),
+            workload: workload.clone(),
+            shared,
+        }
     }
 }
 
 /// One workload.
 pub(crate) struct Scaler {
     client: Arc<Client>,
+    probe_rate: Arc<ProbeRate>,
     pub workload: Workload,
     shared: Arc<Shared>,
 }
@@ -168,8 +179,8 @@ impl Scaler {
             let feed = feed.clone();
             let client = self.client.clone();
             let like = self.workload.clone();
-            let period = self.shared.probe_period.clone();
-            let run = async move { match feed.run(&client, &like, &period).await {} };
+            let pause = self.probe_rate.join();
+            let run = async move { match feed.run(&client, &like, &pause).await {} };
             AbortOnDropHandle::new(tokio::spawn(run))
         };
         self.shared.watching.get_or_init(start);

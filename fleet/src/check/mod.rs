@@ -31,6 +31,7 @@ pub use self::{report::Checked, settings::settings_warnings};
 use crate::{discovery, one_shot::OneShot};
 
 const PAIRS_AT_ONCE: usize = 32;
+const ASLEEP: &str = "it is asleep, so its tenant was not checked";
 
 pub async fn check(config: &Config) -> Vec<Checked> {
     let mut config = config.clone();
@@ -80,14 +81,21 @@ pub async fn check(config: &Config) -> Vec<Checked> {
             return checked;
         };
         checked.warnings.extend(address::of_api_server(&pair.api_address, cluster_ips));
-        if let Some(tenant) = tenant
-            && checked.problems.is_empty()
-        {
+        let Some(tenant) = tenant else { return checked };
+        if checked.problems.is_empty() {
             let wanted = feature_permissions(pair, super_);
             checked.warnings.extend(missing_optional(&tenant, wanted).await);
             checked.warnings.extend(gateway::probe_from(&tenant, pair, super_).await);
             tenant::probe(&tenant, pair, &mut checked).await;
             admission::probe(client, pair, super_, &mut checked).await;
+        }
+        // It may have fallen asleep meanwhile.
+        if pair.sleep.is_some()
+            && !checked.problems.is_empty()
+            && let (_, None, asleep) = reach(&config, pair, super_, usable.get(&super_.name)).await
+        {
+            checked.problems = asleep.problems;
+            checked.warnings.push(ASLEEP.into());
         }
         checked
     });
@@ -110,7 +118,7 @@ async fn reach<'a>(
     if let Some(records) = records
         && sleep::probe((config, super_, records), pair, &mut checked).await
     {
-        checked.warnings.push("it is asleep, so its tenant was not checked".into());
+        checked.warnings.push(ASLEEP.into());
         return (pair, None, checked);
     }
     let tenant = Client::new(pair.credentials.kube(), pair.qps);

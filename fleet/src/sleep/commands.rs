@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sublet_cluster::Health;
+use sublet_cluster::{Health, Key};
 use sublet_config::{Config, Pair};
-use sublet_patroller::until_open;
+use sublet_patroller::{ReportedFinding, patrol_once, until_open};
 use sublet_sleep::{Cause, Phase, Record, Records, Sleeper};
-use sublet_syncer::{Blocker, Mode};
+use sublet_syncer::{Blocker, Finding, Mode};
 use tokio::time::{sleep, timeout};
 
 use super::vigil::{self, Appointments};
@@ -91,13 +91,16 @@ async fn close(
     let running = one_shot.pairs.first().ok_or(SleepError::NotConfigured)?;
     let reading = async {
         until_open(running).await.map_err(SleepError::NotSyncing)?;
-        let survey = running.survey(true).await.map_err(SleepError::Survey)?;
-        loop {
+        let mut survey = running.survey(true).await.map_err(SleepError::Survey)?;
+        let footprint = loop {
             if let Some(footprint) = running.footprint().await {
-                return Ok::<_, SleepError>((survey, footprint));
+                break footprint;
             }
             sleep(LOOK_EVERY).await;
-        }
+        };
+        // Afterwards, since what ended before the footprint will not wake the tenant.
+        survey.blocker = backlog(running).await.or(survey.blocker);
+        Ok::<_, SleepError>((survey, footprint))
     };
     let (survey, footprint) = one_shot.during(reading).await?;
     let backup =
@@ -105,6 +108,14 @@ async fn close(
     let vigil = vigil::over(&footprint, &Appointments { cron_job: survey.cron_alarm, backup });
     sleeper.close(vigil, |_| true).await?;
     Ok(survey.blocker)
+}
+
+async fn backlog(pair: &sublet_syncer::Pair) -> Option<Blocker> {
+    let findings = patrol_once(pair, Mode::DryRun).await.findings;
+    let due = findings.into_iter().filter(|found| found.finding != Finding::Held);
+    let ReportedFinding { kind, namespace, name, .. } = due.min_by_key(|it| it.kind != "Pod")?;
+    let detail = format!("{kind} {} has a change to be synced", Key::new(&namespace, &name));
+    Some(Blocker { reason: "backlog", detail })
 }
 
 #[cfg(test)]

@@ -119,11 +119,11 @@ impl Routed {
         let _visit = tenant.visit(claim);
         let mut connecting = pin!(tenant.connect());
         let soon = door.stopping.run_until_cancelled(timeout_at(opening_at, &mut connecting));
-        if let Some(Ok(server)) = soon.await {
+        if let Some(Ok(server)) = while_there(&caller, soon).await? {
             return pass(door, &tenant, caller, &hello, server).await;
         }
         let Some(tls) = Box::pin(tenant.tls()).await else {
-            let server = timeout(HOLD_WITHOUT_KEYS, connecting).await;
+            let server = while_there(&caller, timeout(HOLD_WITHOUT_KEYS, connecting)).await?;
             return pass(door, &tenant, caller, &hello, server.map_err(|_| Outcome::Unanswered)?)
                 .await;
         };
@@ -133,6 +133,15 @@ impl Routed {
             .ok_or(Outcome::Unanswered)?;
         door.metrics.count(Outcome::Redirected);
         Ok(())
+    }
+}
+
+/// A caller that hangs up gives back its place, which its next try needs.
+async fn while_there<T>(caller: &TcpStream, wait: impl Future<Output = T>) -> Result<T, Outcome> {
+    let mut next = [0];
+    tokio::select! {
+        ended = wait => Ok(ended),
+        Ok(0) | Err(_) = caller.peek(&mut next) => Err(Outcome::Unanswered),
     }
 }
 
@@ -190,14 +199,8 @@ async fn pass(
     }
     server.write_all(&hello.bytes).await.map_err(|_| Outcome::Unanswered)?;
     door.metrics.count(Outcome::Passed);
-    let (from_caller, to_caller) = caller.split();
-    let (from_server, to_server) = server.split();
-    let turns = &tenant.turns;
-    let carrying = async {
-        tokio::try_join!(turns.carry(from_caller, to_server), turns.carry(from_server, to_caller))
-    };
     tokio::select! {
-        _ = carrying => {}
+        () = tenant.turns.relay(&mut caller, &mut server) => {}
         () = tenant.stopped() => {}
     }
     Ok(())

@@ -1,12 +1,18 @@
 //! Carries a connection's bytes. Tenants take turns, however many connections each has (rule 12).
 
+use std::time::Duration;
+
 use tokio::{
     io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    sync::Mutex,
+    net::TcpStream,
+    sync::{Mutex, Notify},
     task::yield_now,
+    time::sleep,
 };
 
 const PIECE_BYTES: usize = 8 << 10;
+/// A caller that never closes would keep its tenant awake for ever.
+const CLOSE_DEADLINE: Duration = Duration::from_secs(2);
 
 /// The line in which one tenant's connections wait.
 #[derive(Default)]
@@ -19,9 +25,27 @@ impl Turns {
         yield_now().await;
     }
 
+    /// Both ways, until both have ended, or the server has and the caller has had its time.
+    pub(crate) async fn relay(&self, caller: &mut TcpStream, server: &mut TcpStream) {
+        let (from_caller, to_caller) = caller.split();
+        let (from_server, to_server) = server.split();
+        let server_ended = Notify::new();
+        let replies = async {
+            self.carry(from_server, to_caller).await.inspect(|()| server_ended.notify_one())
+        };
+        let outstayed = async {
+            server_ended.notified().await;
+            sleep(CLOSE_DEADLINE).await;
+        };
+        tokio::select! {
+            _ = async { tokio::try_join!(self.carry(from_caller, to_server), replies) } => {}
+            () = outstayed => {}
+        }
+    }
+
     /// Until `from` ends. A piece waits for its turn only afterwards, which adds nothing to a small
     /// request.
-    pub(crate) async fn carry(
+    async fn carry(
         &self,
         mut from: impl AsyncRead + Unpin,
         mut to: impl AsyncWrite + Unpin,

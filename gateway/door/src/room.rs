@@ -87,6 +87,14 @@ mod tests {
     }
 
     #[test]
+    fn strangers_together_get_half() {
+        let room = Room::within(usize::MAX);
+        let of_pair = |pair: u32| flood(&room, &pair.to_string(), Origin::Stranger, 10_000);
+        let _floods: Vec<_> = (0..40).map(of_pair).collect();
+        assert!((8000..=8192).contains(&room.in_use()), "{}", room.in_use());
+    }
+
+    #[test]
     fn all_tenants_together_have_a_limit_and_none_takes_more_than_it_leaves() {
         for (files_allow, expected) in [(usize::MAX, 16_384), (341, 341)] {
             let room = Room::within(files_allow);

@@ -15,6 +15,8 @@ const PART_OF_FILES: usize = 8;
 const HELLO_DEADLINE: Duration = Duration::from_secs(10);
 /// For requests that are under way at a stop. Watches are then cut, and go on at another replica.
 const DRAIN: Duration = Duration::from_secs(5);
+/// The last part of that. A caller whose wake has not ended by then is sent on to another replica.
+const SENDING_ON: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 /// The door of one super.
@@ -71,9 +73,10 @@ impl Server {
             never = self.accept_all() => match never {},
             () = stop => {}
         }
-        self.door.stopping.cancel();
         self.connections.close();
-        let _ = timeout(DRAIN, self.connections.wait()).await;
+        let _ = timeout(DRAIN.saturating_sub(SENDING_ON), self.connections.wait()).await;
+        self.door.stopping.cancel();
+        let _ = timeout(SENDING_ON, self.connections.wait()).await;
         watching.abort();
     }
 

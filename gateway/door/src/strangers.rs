@@ -5,9 +5,12 @@ use std::{
     collections::HashMap,
     net::{IpAddr, Ipv6Addr},
     sync::{Arc, Weak},
+    time::Duration,
 };
 
+use jiff::Timestamp;
 use sublet_config::PairKey;
+use sublet_sleep::Record;
 
 const MAX_SOURCES: usize = 100_000;
 /// Sources are swept when there are at least so many, and twice what the last sweep left.
@@ -29,6 +32,15 @@ pub(crate) fn source_of(address: IpAddr) -> IpAddr {
         IpAddr::V4(_) => address,
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
     }
+}
+
+/// Whether the claim of a stranger that `left` then still keeps the tenant awake. A wake that it
+/// asked for may end later than its connection.
+pub(crate) fn lingers(left: Timestamp, record: &Record, after: Duration, now: Timestamp) -> bool {
+    let own_wake = record.last_wake.filter(|wake| wake.asked <= left);
+    let idle_since = own_wake.map_or(left, |wake| wake.ready.max(left));
+    record.wanted.is_some_and(|wanted| wanted.at <= left)
+        || idle_since.checked_add(record.idle_time(after)).is_ok_and(|sleeps_at| sleeps_at > now)
 }
 
 impl Strangers {
@@ -60,7 +72,26 @@ impl Strangers {
 
 #[cfg(test)]
 mod tests {
+    use sublet_sleep::{Alarm, Cause, Wake};
+
     use super::*;
+
+    #[test]
+    fn a_claim_lasts_until_the_tenant_could_sleep_again() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let cause = Cause::Request;
+        let waking = Record { wanted: Some(Alarm { at: at(99), cause }), ..Record::default() };
+        let woken = |asked, patience| {
+            let last_wake = Some(Wake { cause, asked: at(asked), ready: at(150) });
+            Record { last_wake, patience, ..Record::default() }
+        };
+        for (record, expected) in
+            [(Record::default(), 110), (woken(99, 2), 170), (woken(101, 1), 110), (waking, 1000)]
+        {
+            let lasts = |now: &i64| lingers(at(100), &record, Duration::from_secs(10), at(*now));
+            assert_eq!((100..1000).find(|now| !lasts(now)).unwrap_or(1000), expected);
+        }
+    }
 
     #[test]
     fn a_source_has_so_many_tenants_until_one_of_its_claims_ends() {

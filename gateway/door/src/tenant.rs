@@ -17,12 +17,15 @@ use sublet_config::{Address, Pair, ServerKeys};
 use sublet_sleep::{Cause, Phase, Record, Records, Sleeper, server_config};
 use tokio::{
     net::TcpStream,
-    sync::Notify,
+    sync::{Notify, watch},
     time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{relay::Turns, strangers::Claim};
+use crate::{
+    relay::Turns,
+    strangers::{Claim, lingers},
+};
 
 const REPORT_AT_LEAST_EVERY: Duration = Duration::from_mins(1);
 /// While super does not answer, no syncer can begin a sleep either.
@@ -41,8 +44,11 @@ pub(crate) struct Tenant {
     visits: AtomicUsize,
     last_left: Mutex<Timestamp>,
     visited: Notify,
-    /// Those of strangers who have left. Each lasts until the tenant could sleep again.
-    lingering: Mutex<Vec<(Claim, Instant)>>,
+    /// Each caller that waits for a wake has a receiver.
+    waiting: watch::Sender<()>,
+    called: Notify,
+    /// Those of strangers who have left, and when they did.
+    lingering: Mutex<Vec<(Claim, Timestamp)>>,
     tls: tokio::sync::Mutex<LoadedKeys>,
     pub turns: Turns,
     pub removed: CancellationToken,
@@ -69,8 +75,7 @@ impl Drop for Visit {
         if let Some(claim) = self.claim.take() {
             let mut lingering = tenant.lingering.lock();
             lingering.retain(|(other, _)| !Arc::ptr_eq(other, &claim));
-            let idle_time = tenant.sleeper.record().idle_time(tenant.sleeper.after());
-            lingering.push((claim, Instant::now() + idle_time));
+            lingering.push((claim, Timestamp::now()));
         }
     }
 }
@@ -87,6 +92,8 @@ impl Tenant {
             visits: 0.into(),
             last_left: Mutex::default(),
             visited: Notify::new(),
+            waiting: watch::Sender::default(),
+            called: Notify::new(),
             lingering: Mutex::default(),
             tls: tokio::sync::Mutex::default(),
             turns: Turns::default(),
@@ -106,6 +113,18 @@ impl Tenant {
         tokio::select! {
             _ = async { tokio::join!(driving, forsaken) } => {}
             never = self.report_use() => match never {},
+            never = self.wake_for_callers() => match never {},
+        }
+    }
+
+    /// Callers write nothing themselves, as all tenants share super's rate limit.
+    async fn wake_for_callers(&self) -> Infallible {
+        loop {
+            self.called.notified().await;
+            tokio::select! {
+                never = Box::pin(self.sleeper.keep_wanting(Cause::Request)) => match never {},
+                () = self.waiting.closed() => {}
+            }
         }
     }
 
@@ -150,7 +169,10 @@ impl Tenant {
                     tracing::warn!(pair = self.config.name, %error, "cannot report its use");
                 }
                 sleep(self.report_period()).await;
-                self.lingering.lock().retain(|(_, until)| *until > Instant::now());
+                let record = self.sleeper.record();
+                self.lingering.lock().retain(|(_, left)| {
+                    lingers(*left, &record, self.sleeper.after(), Timestamp::now())
+                });
                 let is_over = self.visits.load(Ordering::SeqCst) == 0 && !self.has_unreported_use();
                 if is_over && self.lingering.lock().is_empty() {
                     break;
@@ -173,7 +195,8 @@ impl Tenant {
                 let _ = timeout(REPORT_DEADLINE, self.sleeper.until(is_settled)).await;
             }
             if !self.is_awake() {
-                Box::pin(self.sleeper.want(Cause::Request)).await;
+                let _waiting = self.waiting.subscribe();
+                self.called.notify_one();
                 self.sleeper.until(Record::is_awake).await;
             }
             if let Some(server) = self.dial().await {

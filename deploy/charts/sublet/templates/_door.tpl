@@ -19,7 +19,7 @@
 {{- define "sublet.doorConfig" -}}
 {{- $config := include "sublet.config" (first .) | fromYaml -}}
 {{- if ne (last .) (first .).Release.Namespace -}}
-  {{- $own := pick $config "version" "listen" "leaseName" "door" -}}
+  {{- $own := pick $config "version" "listen" "leaseName" "patrol" "door" -}}
   {{- $_ := set $own "supers" (dict "main" (pick $config.supers.main "namespace" "qps")) -}}
   {{- $places := list -}}
   {{- range $config.discovery -}}

@@ -191,9 +191,9 @@ fn has_unseen_users(context: &SyncContext<'_>) -> bool {
 /// run.
 pub(super) fn no_pod_names_it(context: &SyncContext<'_>) -> Precondition {
     let counts: fn(&Object, &Key) -> bool = if *context.resource == SECRETS {
-        |pod, key| references::names(pod, SECRET.name, key.name())
+        |pod, key| references::names(&pod.json().unwrap_or_default(), SECRET.name, key.name())
     } else {
-        |pod, key| references::names(pod, CONFIG_MAP.name, key.name())
+        |pod, key| references::names(&pod.json().unwrap_or_default(), CONFIG_MAP.name, key.name())
     };
     Precondition::NoneListed {
         resource: PODS.clone(),

@@ -312,7 +312,7 @@ fn downward(context: &SyncContext<'_>, original: &Decoded, copy: &Decoded) -> Ve
 fn late_tokens(context: &SyncContext<'_>, original: &Decoded, copy: &Decoded) -> Option<Step> {
     let is_starting = node_of(&copy.json).is_some() && copy.json["status"]["phase"] == "Pending";
     let wait = is_starting.then(|| token::wait_for(context, original, false))??;
-    references::names(copy, "Secret", &token::names::secret_name(&original.uid))
+    references::names(&copy.json, "Secret", &token::names::secret_name(&original.uid))
         .then_some(wait.apart(usize::MAX))
 }
 

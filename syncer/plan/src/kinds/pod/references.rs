@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::fields::account;
 use crate::{
-    Decoded, Object, Reference, Settings,
+    Decoded, Reference, Settings,
     json::{find, items, select, set, take, text, visit},
     kinds::token::names as token,
 };
@@ -67,8 +67,7 @@ pub(crate) fn uses_of(named: Vec<Reference>) -> Vec<Use> {
     named.into_iter().map(|(kind, name)| Use { kind, name, blocks_start: false }).collect()
 }
 
-pub(crate) fn names(pod: &Object, kind: &str, name: &str) -> bool {
-    let pod = pod.json().unwrap_or_default();
+pub(crate) fn names(pod: &Value, kind: &str, name: &str) -> bool {
     named(&pod["spec"]).iter().any(|(named_kind, named)| *named_kind == kind && named == name)
 }
 
