@@ -143,6 +143,11 @@ fn a_change_past_the_door_is_use_and_a_brief_sleep_doubles_the_wait() {
     };
     let space = sleepy.rig.space_to_be("default");
     let is_put_off = |change: &dyn Fn()| {
+        eventually("nothing else to change", || {
+            let before = sleeps_at()?;
+            thread::sleep(Duration::from_secs(2));
+            same(&sleeps_at()?, &before)
+        });
         let an_hour_on = Timestamp::now() + SignedDuration::from_hours(1);
         change();
         eventually("a later sleep", || same(&(sleeps_at()? >= an_hour_on), &true));
