@@ -61,7 +61,7 @@ pub async fn wake(config: &Config, pair: &Pair) -> Result<(), SleepError> {
     in_time(Box::pin(sleeper.wake(Cause::Command)), || sleeper.trouble()).await
 }
 
-/// Whoever uses it, and whatever is under way. Returns one thing that was.
+/// Whoever uses it, and whatever is under way. Returns some of what was.
 pub async fn put_to_sleep(config: &Config, pair: &Pair) -> Result<Option<Blocker>, SleepError> {
     let (sleeper, is_scaled_down) = open(config, pair).await?;
     let falling = async {
@@ -99,7 +99,11 @@ async fn close(
             sleep(LOOK_EVERY).await;
         };
         // Afterwards, since what ended before the footprint will not wake the tenant.
-        survey.blocker = backlog(running).await.or(survey.blocker);
+        let under_way = survey.blocker.take().into_iter().chain(backlog(running).await);
+        survey.blocker = under_way.reduce(|first, second| Blocker {
+            detail: format!("{}, and {}", first.detail, second.detail),
+            ..first
+        });
         Ok::<_, SleepError>((survey, footprint))
     };
     let (survey, footprint) = one_shot.during(reading).await?;

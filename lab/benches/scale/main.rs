@@ -73,9 +73,9 @@ struct Options {
     /// Super's rate limit, in place of the default.
     #[arg(long)]
     qps: Option<u32>,
-    /// Leave out the virtual nodes' heartbeats, to see what the pods alone cost.
+    /// Have `sizes` send heartbeats, which the chart's tenants do not get.
     #[arg(long)]
-    no_heartbeats: bool,
+    heartbeats: bool,
     /// Have `plain` and `varied` run with no Events in super, and none mirrored.
     #[arg(long)]
     no_events: bool,
@@ -101,6 +101,7 @@ struct Options {
 }
 
 /// What every scenario runs.
+#[derive(Clone)]
 struct Subject {
     binary: PathBuf,
     qps: Option<u32>,
@@ -125,12 +126,8 @@ fn main() -> Result<()> {
         Some(file) => checkout::path("").join(file),
         None => checkout::build(&["--release", "--locked"])?,
     };
-    let subject = &Subject {
-        binary,
-        qps: options.qps,
-        heartbeat: !options.no_heartbeats,
-        events: !options.no_events,
-    };
+    let subject =
+        &Subject { binary, qps: options.qps, heartbeat: true, events: !options.no_events };
     let all = Scenario::value_variants();
     let is_chosen =
         |one: &&Scenario| options.scenarios.is_empty() || options.scenarios.contains(one);
@@ -143,7 +140,10 @@ fn main() -> Result<()> {
             Scenario::Takeover => real::takeover(subject),
             Scenario::Burst => fleet::burst(subject),
             Scenario::Fairness => fleet::fairness(subject),
-            Scenario::Sizes => fleet::sizes(subject, &options.tenants, &plot),
+            Scenario::Sizes => {
+                let subject = Subject { heartbeat: options.heartbeats, ..subject.clone() };
+                fleet::sizes(&subject, &options.tenants, &plot)
+            }
             Scenario::Crowding => fleet::crowding(subject),
             Scenario::Churn => churn::run(subject, Duration::from_mins(options.minutes)),
             Scenario::Dns => dns::run(subject),
