@@ -125,8 +125,22 @@ fn the_patroller_notices_a_stalled_watch_on_either_side() {
     settles("the missed edit", || {
         same(&space.copy_now("configmaps/app")?["data"]["key"], "missed")
     });
+    // An outside address starts the watches on all of super's pods and Services.
+    let ports = json!([{"port": 80}]);
+    space.create("services", json!({"metadata": {"name": "outside"}, "spec": {"ports": ports}}));
+    let named = json!([{"addresses": [{"ip": "198.51.100.7"}], "ports": ports}]);
+    space.create("endpoints", json!({"metadata": {"name": "outside"}, "subsets": named}));
+    space.copy("endpoints/outside");
+    rig.forget_requests();
     rig.to_super.stall_watches("/configmaps");
     space.super_.delete(&space.down("configmaps/app")).unwrap();
     settles("the missed deletion", || space.is_synced("configmaps/app"));
     assert!(rig.sublet().log().contains("had fallen behind"));
+    // The cause may have been a restore, so the watches that nothing probes start over too.
+    for plural in ["events", "resourcequotas", "services"] {
+        let whole = format!("/api/v1/{plural}?limit=500&continue=");
+        eventually(plural, || {
+            rig.to_super.log().into_iter().find(|it| it.request.path == whole).context("no list")
+        });
+    }
 }

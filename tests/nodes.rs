@@ -152,3 +152,27 @@ fn a_pair_can_switch_heartbeats_off() {
         space.is_ready("web")
     });
 }
+
+#[test]
+fn a_heartbeat_that_hangs_is_given_up_early_and_a_new_period_reaches_the_leases() {
+    let pair = json!({"heartbeatPeriod": "1s", "nodes": {"all": true}});
+    let mut rig = Rig::start(Setup { pair, ..Setup::default() });
+    let lease = format!("leases/{}", NODES[0]);
+    let tenant = rig.tenant.api.clone();
+    let lasts = |seconds: u64| {
+        let lease = tenant.get(&format!("coordination.k8s.io:kube-node-lease/{lease}"))?;
+        same(&lease["spec"]["leaseDurationSeconds"], &seconds)
+    };
+    eventually("a Lease", || lasts(4));
+    let path = lease.clone();
+    let hold = rig.to_tenant.hold(move |request| request.path.ends_with(&path));
+    eventually("the renewal to be given up", || {
+        same(&rig.sublet().log().contains("missed a heartbeat"), &true)
+    });
+    // Otherwise its own deadline would have ended the patch, and a read would have followed.
+    assert_eq!(hold.caught()[0].method, "PATCH");
+    assert!(rig.sublet().log().contains(&format!("{} error=no answer within 10", NODES[0])));
+    hold.release();
+    rig.change_pair(json!({"heartbeatPeriod": "2s"}));
+    settles("the new period", || lasts(8));
+}

@@ -145,6 +145,12 @@ fn an_idle_tenant_gets_eight_requests_a_patrol_and_each_of_its_watches_has_its_t
     let gateway = format!("127.0.0.1:{}", sublet_lab::free_port().unwrap());
     rig.config["gateway"] = json!({"listen": gateway, "address": gateway});
     rig.run();
+    // Being the first on its super, it had to make its namespace.
+    let log = rig.sublet().log();
+    assert!(
+        !log.lines().any(|it| it.contains("hold a Lease") && it.contains("not found")),
+        "{log}"
+    );
     rig.assert_quiet();
     let patrols = || rig.metric("sublet_patrol_runs_total", &["result=ok"]);
     let before = patrols();
@@ -175,4 +181,16 @@ fn an_idle_tenant_gets_eight_requests_a_patrol_and_each_of_its_watches_has_its_t
         assert!(seconds <= 360, "{watch}");
     }
     rig.end_with_its_super();
+}
+
+#[test]
+fn a_report_names_the_nodes_that_are_to_be_shown_and_says_if_the_pair_is_paused() {
+    let mut rig = Rig::start(Setup { pair: json!({"nodes": {"atLeast": 0}}), ..Setup::default() });
+    rig.stop();
+    rig.change_pair(json!({"nodes": {"atLeast": 1}, "paused": true}));
+    let report: Value = serde_json::from_str(&rig.succeeds(&["patrol", "-o", "json"])).unwrap();
+    let findings = elements(&report["pairs"][0]["findings"]);
+    let node = findings.iter().find(|it| it["kind"] == "Node").unwrap();
+    assert_eq!(json!([node["repaired"], node["problem"]]), json!([false, "the pair is paused"]));
+    assert_ne!(node["name"], "kube-system");
 }

@@ -8,6 +8,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    time::Duration,
 };
 
 use parking_lot::{Mutex, RwLock};
@@ -80,6 +81,16 @@ impl<S: Summarize> Cache<S> {
     /// Keeps the cache current until dropped. A relist changes it in place, and never empties it.
     pub async fn run(&self, on_change: impl Fn(Change<'_, S>) + Send + Sync) -> Infallible {
         self.watch.run(&self.sink(on_change)).await
+    }
+
+    /// Like [`Self::run`], for a cache that no patrol looks at.
+    #[doc(hidden)]
+    pub async fn run_probed(
+        &self,
+        on_change: impl Fn(Change<'_, S>) + Send + Sync,
+        period: Duration,
+    ) -> Infallible {
+        self.watch.run_probed(&self.sink(on_change), || period).await
     }
 
     /// Goes on with the objects of `selector`, and never stops being current for those that it has.

@@ -248,11 +248,8 @@ pub(crate) fn read(path: &Path) -> Result<File, Error> {
     let mut documents = serde_saphyr::from_slice_multiple::<File>(&bytes).map_err(|error| {
         let line = error.location().map(|place| place.line());
         let message = error.without_snippet().render_with_formatter(&UserMessageFormatter);
-        Error::new(
-            path,
-            line,
-            message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem),
-        )
+        let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
+        Error::new(path, line, problem.replace("invalid boolean", "expected true or false"))
     })?;
     if let Some(second) = documents.get(1) {
         let line = Some(second.version.line);

@@ -6,6 +6,7 @@ use std::{
     collections::{BTreeMap, HashMap, HashSet},
     num::NonZeroU32,
     sync::Arc,
+    time::Duration,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -137,6 +138,8 @@ pub async fn discover(config: &mut Config) -> Result<Vec<String>, Error> {
 pub(crate) struct SecretWatcher {
     place: Discovery,
     supers_credentials: Option<Credentials>,
+    /// Of the checks for a watch that has fallen behind.
+    period: Duration,
     cache: Arc<Cache<()>>,
     namespace_copies: Option<Arc<Cache<()>>>,
     readings: HashMap<Key, Reading>,
@@ -153,13 +156,15 @@ impl SecretWatcher {
         replaced: Option<Self>,
     ) -> Self {
         let mut tasks = Tasks::default();
+        let period = config.patrol_period;
         let mut follow = |client, resource: &Resource, selector| {
             let watch = Watch::new(Arc::new(client), resource.clone(), selector, changed.clone());
             let cache = Arc::new(Cache::new(watch));
             // A namespace's copy is there long before anything in it.
             let changed = (*resource == SECRETS).then(|| changed.clone());
-            tasks.keep(&(cache.clone(), changed), |(cache, changed)| async move {
-                cache.run(|_| changed.iter().for_each(|changed| changed.send_replace(()))).await
+            tasks.keep(&(cache.clone(), changed), move |(cache, changed)| async move {
+                let signal = || changed.iter().for_each(|changed| changed.send_replace(()));
+                cache.run_probed(|_| signal(), period).await
             });
             cache
         };
@@ -171,13 +176,16 @@ impl SecretWatcher {
             }),
             place: place.clone(),
             supers_credentials,
+            period,
             readings: replaced.map(|old| old.readings).unwrap_or_default(),
             _tasks: tasks,
         }
     }
 
     pub(crate) fn watches(&self, config: &Config, place: &Discovery) -> bool {
-        self.place == *place && self.supers_credentials == supers_credentials(config, place)
+        self.place == *place
+            && self.period == config.patrol_period
+            && self.supers_credentials == supers_credentials(config, place)
     }
 
     fn caches(&self) -> impl Iterator<Item = &Arc<Cache<()>>> {

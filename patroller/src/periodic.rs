@@ -39,7 +39,8 @@ pub async fn patrol_every(pair: &Pair, period: Duration) -> Infallible {
             tracing::warn!(pair = pair.name(), %error, "the patrol failed");
             PatrolResult::Failed
         });
-        turn += usize::from(result == PatrolResult::Ok);
+        // A probe that keeps failing must not keep the other watches from their turns.
+        turn += usize::from(result != PatrolResult::Skipped);
         is_first &= result != PatrolResult::Ok;
         pair.metrics().patrolled(pair.name(), result, started.elapsed());
     }

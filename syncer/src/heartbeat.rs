@@ -6,13 +6,13 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde_json::{Value, json};
-use sublet_cluster::{Key, Verb, Write, backoff};
+use sublet_cluster::{Error, Key, Verb, Write, backoff};
 use sublet_plan::{
     Object, Side, View,
     kinds::node,
     resources::{LEASES, NODES},
 };
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::{
     caches::LiveReader,
@@ -28,6 +28,8 @@ const NODES_IN_TURN: usize = 16;
 /// Never one alone, which a request that hangs would stop.
 const FEWEST_AT_ONCE: usize = 4;
 const MOST_AT_ONCE: usize = 16;
+/// A kubelet's. A renewal that hangs holds up the next beat of all nodes for no longer.
+const RENEWAL_DEADLINE: Duration = Duration::from_secs(10);
 
 /// Each Lease's version, by its node's UID.
 type Versions = HashMap<Box<str>, u64>;
@@ -64,7 +66,9 @@ impl Heartbeat {
         let nodes = self.nodes();
         let at_once = (nodes.len() / NODES_IN_TURN).clamp(FEWEST_AT_ONCE, MOST_AT_ONCE);
         let beats = nodes.into_iter().map(|node| async move {
-            match self.renew(&node, versions.get(&node.uid).copied()).await {
+            let known = versions.get(&node.uid).copied();
+            let renewal = timeout(RENEWAL_DEADLINE, self.renew(&node, known)).await;
+            match renewal.unwrap_or(Err(Error::Deadline(RENEWAL_DEADLINE).into())) {
                 Ok(version) => Some((node.uid.clone(), version?)),
                 Err(error) => {
                     tracing::warn!(pair = self.live.caches.name(), node = %node.key, %error, "missed a heartbeat");

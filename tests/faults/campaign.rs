@@ -1,10 +1,13 @@
 //! A seeded campaign of tenant actions, faults and kills, in rounds of storm and calm.
 
 use std::{
+    collections::HashSet,
     io::Write,
     thread,
     time::{Duration, Instant},
 };
+
+use sublet_lab::Exchange;
 
 use super::{episodes::EPISODES, scene::Scene};
 use crate::harness::*;
@@ -88,11 +91,17 @@ fn calm(scene: &mut Scene) {
     let mut writes = scene.rig.writes("");
     writes.retain(|write| !(write.starts_with("POST") && write.ends_with("/events")));
     assert_eq!(writes, [""; 0]);
+    let mut told = HashSet::new();
+    for Exchange { request, .. } in scene.rig.requests() {
+        if request.method == "POST" && request.path.ends_with("/events") {
+            let event: Value = serde_json::from_slice(&request.body).unwrap();
+            assert!(told.insert(event["metadata"]["name"].to_string()), "told twice: {event}");
+        }
+    }
     scene.tenant.has_converged().unwrap();
     scene.assert_clean();
     scene.ledger.lock().unwrap().has_kept_tokens().unwrap();
     scene.rig.assert_no_panic();
-    scene.ledger.lock().unwrap().has_been_strict = false;
 }
 
 #[test]

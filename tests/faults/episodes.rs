@@ -2,7 +2,10 @@
 
 use sublet_lab::ScaledPlane;
 
-use super::{samples::loose, scene::Scene};
+use super::{
+    samples::{INGRESS, PREFIX, loose, strict, with_grants},
+    scene::Scene,
+};
 use crate::{harness::*, sleep::record_of};
 
 /// Percent of the usual rates of faults. An episode needs its pair to sync now and then.
@@ -10,15 +13,17 @@ const FORCE: u32 = 30;
 
 pub(super) const EPISODES: [fn(&mut Scene); 4] = [tighten, join_and_leave, fail_over, sleep];
 
-/// The storm goes on meanwhile.
+/// The storm goes on meanwhile, and one of the first writes is fatal.
 #[track_caller]
 fn until(scene: &mut Scene, what: &str, check: impl Fn(&Scene) -> Result<()>) {
-    scene.storm.lock().unwrap().force = FORCE;
+    let fuse = scene.weather.u32(..4);
+    scene.storm.lock().unwrap().set(FORCE, Some(fuse));
     eventually(what, || {
         scene.revive();
         scene.tick();
         check(scene)
     });
+    scene.storm.lock().unwrap().set(FORCE, None);
 }
 
 /// Whether `sublet` copies a new object of a tenant's.
@@ -36,18 +41,39 @@ fn supers_version(scene: &Scene) -> u64 {
 
 /// Rule 14: access is taken back with the tenant down, and does not return with it.
 fn tighten(scene: &mut Scene) {
-    scene.ledger.lock().unwrap().has_been_strict = true;
+    let since = supers_version(scene);
+    scene.ledger.lock().unwrap().tightenings.push(since..u64::MAX);
     scene.set_tenant_down(true);
-    scene.rig.change_pair(json!({"allow": {"domains": loose()["domains"]}, "network": {}}));
+    scene.rig.change_pair(json!({"allow": strict(), "network": {}}));
     until(scene, "access to be taken back", |scene| scene.tenant.is_narrowed());
     let since = supers_version(scene) + 1;
     scene.ledger.lock().unwrap().strict_spans.push(since..u64::MAX);
     scene.set_tenant_down(false);
+    let granted = format!("{PREFIX}0");
+    let edit = json!({"metadata": {"labels": {"tightened": since.to_string()}}});
+    for sample in with_grants() {
+        let vault = &scene.tenant.vault;
+        vault.tenant.merge(&sample.path(&vault.name, &granted), &edit).unwrap();
+    }
+    until(scene, "what was granted to be decided again", |scene| {
+        let vault = &scene.tenant.vault;
+        // The Ingress has no copy to show it by, and has its turn with the others.
+        with_grants().filter(|sample| sample.plural != INGRESS.plural).try_for_each(|sample| {
+            let copy = vault.super_.get(&sample.path(&vault.copy_name, &granted))?;
+            same(&copy["metadata"]["labels"]["tightened"], &edit["metadata"]["labels"]["tightened"])
+        })
+    });
     until(scene, "the pair to sync under strict settings", sign_of_life(&scene.rig));
 
     let end = supers_version(scene) + 1;
     scene.ledger.lock().unwrap().strict_spans.last_mut().unwrap().end = end;
     scene.rig.change_pair(json!({"allow": loose(), "network": null}));
+    until(scene, "the site to return", |scene| {
+        let vault = &scene.tenant.vault;
+        vault.super_.get(&INGRESS.path(&vault.copy_name, &granted)).map(drop)
+    });
+    let end = supers_version(scene) + 1;
+    scene.ledger.lock().unwrap().tightenings.last_mut().unwrap().end = end;
 }
 
 fn join_and_leave(scene: &mut Scene) {

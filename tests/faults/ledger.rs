@@ -20,8 +20,10 @@ pub(super) const LABELLED_NODE: &str = NODES[1];
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    /// The settings have been strict since the last calm, which takes Ingresses' copies.
-    pub has_been_strict: bool,
+    /// Super's versions between which the settings may be strict, which takes Ingresses' copies.
+    pub tightenings: Vec<Range<u64>>,
+    /// The UIDs of the copies that began to go then.
+    withdrawn: HashSet<String>,
     /// Super's versions between which nothing that was granted is left, by the start and the end.
     pub strict_spans: Vec<Range<u64>>,
     /// The UIDs of the originals that may go, with their copies. Each is entered before its request
@@ -39,6 +41,11 @@ pub(super) struct Ledger {
 }
 
 type Check = Box<dyn Fn(&mut Ledger, &Value, bool) -> Result<()> + Send>;
+
+fn is_within(copy: &Value, spans: &[Range<u64>]) -> Result<bool> {
+    let version = copy["metadata"]["resourceVersion"].as_str().context("no version")?.parse()?;
+    Ok(spans.iter().any(|span| span.contains(&version)))
+}
 
 impl Ledger {
     pub(super) fn keep(rig: &Rig) -> Arc<Mutex<Self>> {
@@ -88,9 +95,12 @@ impl Ledger {
         if is_pod && ends && node.is_none() {
             self.unplaced_and_ended.insert(marked_uid(copy).into());
         }
+        if ends && sample.plural == INGRESS.plural && is_within(copy, &self.tightenings)? {
+            self.withdrawn.insert(uid(copy).into());
+        }
         let may_be_made_again = sample.follows_service
             || (is_pod && node.is_none())
-            || (sample.plural == INGRESS.plural && self.has_been_strict);
+            || self.withdrawn.contains(uid(copy));
         if may_be_made_again { Ok(()) } else { self.check_end(copy, ends) }
     }
 
@@ -101,9 +111,7 @@ impl Ledger {
             has_granted || sample.plural != INGRESS.plural,
             "a site was published with no login"
         );
-        let version =
-            copy["metadata"]["resourceVersion"].as_str().context("no version")?.parse()?;
-        let is_strict = self.strict_spans.iter().any(|span| span.contains(&version));
+        let is_strict = is_within(copy, &self.strict_spans)?;
         ensure!(!(has_granted && is_strict), "a copy got back what was taken from it");
         Ok(())
     }

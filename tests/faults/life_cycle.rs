@@ -11,8 +11,10 @@ use std::{
 
 use super::{
     offers::{self, OFFERS},
+    replies,
     samples::{
-        OWN_LABEL, PREFIX, SAMPLES, fields, has_converged, is_sample, is_terminating, marked_uid,
+        OWN_LABEL, PREFIX, SAMPLES, fields, has_converged, has_no_grants, is_sample,
+        is_terminating, loose, marked_uid, strict, with_grants,
     },
     stage,
     trap::{Trap, is_applied, is_sync_write},
@@ -69,6 +71,22 @@ impl Executioner {
         }
         shared
     }
+
+    /// Ends `sublet`, and spares later ones. Returns the fatal writes.
+    fn dismiss(shared: &Mutex<Self>, rig: &mut Rig, trap: &Trap) -> Vec<String> {
+        trap.disarm();
+        rig.assert_no_panic();
+        rig.kill();
+        for proxy in [&rig.to_tenant, &rig.to_super] {
+            proxy.heal();
+            proxy.observe(|_| {});
+        }
+        std::mem::take(&mut shared.lock().unwrap().fatal)
+    }
+}
+
+fn tend(rig: &mut Rig, trap: &Trap, executioner: &Mutex<Executioner>) -> bool {
+    trap.revive(rig, || executioner.lock().unwrap().is_spent = false)
 }
 
 /// What both clusters have, without what differs from run to run: UIDs, versions, times and nodes.
@@ -170,6 +188,7 @@ fn live(space: &Space, tend: Tend<'_>, mut rest: impl FnMut(&str, Tend<'_>)) {
         for offer in &*OFFERS {
             across_kills("its name to be free", tend, || offer.create(&space.super_, 0));
         }
+        across_kills("the namespace's copy", tend, || replies::answer(space, NAME, 0));
     };
     let withdraw_offers = || OFFERS.iter().for_each(|it| it.delete(&space.super_, 0).unwrap());
     space.tenant.create("/namespaces", &json!({"metadata": {"name": space.name}})).unwrap();
@@ -182,10 +201,17 @@ fn live(space: &Space, tend: Tend<'_>, mut rest: impl FnMut(&str, Tend<'_>)) {
     for offer in &*OFFERS {
         offer.edit(&space.super_, 0, 1).unwrap();
     }
+    for sample in SAMPLES.iter().filter(|sample| sample.status.is_some()) {
+        sample.report(space, NAME, 1).unwrap();
+    }
+    replies::answer(space, NAME, 1).unwrap();
     steer(space, tend);
     rest("update", tend);
 
     withdraw_offers();
+    replies::withdraw(space, NAME).unwrap();
+    let reply = space.up(&format!("secrets/{}", replies::name_for(NAME)));
+    across_kills("the reply to go", tend, || gone(&space.tenant, &reply));
     for sample in SAMPLES.iter().rev() {
         space.tenant.delete(&sample.path(&space.name, NAME)).unwrap();
     }
@@ -197,22 +223,56 @@ fn live(space: &Space, tend: Tend<'_>, mut rest: impl FnMut(&str, Tend<'_>)) {
     rest("delete", tend);
 }
 
+/// A kill between the two identity records must not leave the pair held.
+fn start_for_the_first_time(rig: &mut Rig, trap: &Trap) {
+    let executioner = Executioner::watch(rig, trap);
+    let system = rig.space_to_be("kube-system");
+    across_kills("both records", &mut || tend(rig, trap, &executioner), || {
+        let own = system.tenant.get("/namespaces/kube-system")?;
+        ensure!(own["metadata"]["annotations"]["tenancy.x-k8s.io/super-uid"].is_string());
+        system.super_.get(&format!("/namespaces/{}", system.copy_name)).map(drop)
+    });
+    assert!(Executioner::dismiss(&executioner, rig, trap).len() >= 2);
+}
+
+/// Rule 14: each copy loses what it was granted, with the tenant down. Returns the fatal writes.
+fn tighten(rig: &mut Rig, trap: &Trap) -> Vec<String> {
+    let space = rig.space_to_be("default");
+    rig.run();
+    for sample in with_grants() {
+        sample.create(&space.tenant, &space.name, NAME).unwrap();
+    }
+    eventually("the grants", || has_converged(&space));
+    rig.stop();
+    rig.change_pair(json!({"allow": strict()}));
+    let executioner = Executioner::watch(rig, trap);
+    rig.to_tenant.inject(|_| Some(Fault::Drop));
+    across_kills("access to be taken back", &mut || tend(rig, trap, &executioner), || {
+        has_no_grants(&space)
+    });
+    let fatal = Executioner::dismiss(&executioner, rig, trap);
+    rig.change_pair(json!({"allow": loose()}));
+    rig.run();
+    settles("the grants to return", || has_converged(&space));
+    fatal
+}
+
 #[test]
 fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharmed() {
     // With none to spare, a node comes and goes with its pod.
     let mut rig = stage::rig("1h", json!({"nodes": {"atLeast": 0}, "network": {}}));
+    let trap = Trap::default();
+    start_for_the_first_time(&mut rig, &trap);
     rig.run();
     let [calm, stormy] = ["calm", "stormy"].map(|name| rig.space_to_be(name));
     let mut expected = Vec::new();
     live(&calm, &mut || false, |stage, _| expected.push(settles(stage, || state(&calm))));
 
     rig.stop();
-    let trap = Trap::default();
     let pods = record(&stormy.tenant, &stormy.up("pods"));
     let executioner = Executioner::watch(&rig, &trap);
     let mut expected = expected.into_iter();
-    let mut tend = || trap.revive(&mut rig, || executioner.lock().unwrap().is_spent = false);
-    live(&stormy, &mut tend, |stage, tend| {
+    live(&stormy, &mut || tend(&mut rig, &trap, &executioner), |stage, tend| {
         let expected = expected.next().unwrap();
         across_kills(stage, tend, || same(&state(&stormy)?, &expected));
         settles(stage, || {
@@ -220,12 +280,12 @@ fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharm
             same(&state(&stormy)?, &expected)
         });
     });
-    trap.disarm();
+    let mut fatal = Executioner::dismiss(&executioner, &mut rig, &trap);
+    fatal.extend(tighten(&mut rig, &trap));
 
     for pod in pods.lock().unwrap().iter() {
         assert_eq!(rig.super_.nodes.starts(uid(pod)), 1);
     }
-    let fatal = std::mem::take(&mut executioner.lock().unwrap().fatal);
     let was_fatal = |method: &str, place: &str| {
         let is_there = |write: &str| format!("{write}/").contains(&format!("{place}/"));
         let found = fatal.iter().any(|write| write.starts_with(method) && is_there(write));
@@ -236,9 +296,13 @@ fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharm
         for sample in SAMPLES.iter().filter(|it| !(it.follows_service && method == "DELETE")) {
             was_fatal(method, &format!("{}/{}", stormy.copy_name, sample.plural));
         }
+        was_fatal(method, "namespaces/stormy/secrets");
         for offer in &*OFFERS {
             was_fatal(method, offer.collection.rsplit(':').next().unwrap());
         }
+    }
+    for sample in with_grants() {
+        was_fatal("", &format!("{}/{}", rig.key.namespace("default"), sample.plural));
     }
     writeln!(std::io::stderr(), "life cycle: {} kills", fatal.len()).unwrap();
     rig.end_with_its_super();

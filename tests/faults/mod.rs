@@ -5,6 +5,7 @@ mod episodes;
 mod ledger;
 mod life_cycle;
 mod offers;
+mod replies;
 mod samples;
 mod scene;
 mod stage;

@@ -6,6 +6,8 @@ use super::samples::has_devices;
 use crate::harness::*;
 
 const PREFIX: &str = "offer-";
+/// A custom kind, which has a status.
+const WIDGETS: &str = "lab.sublet.test:/widgets";
 pub(super) const IMPORT: &str = "default/offer-imported";
 
 pub(super) struct Offer {
@@ -18,7 +20,11 @@ pub(super) struct Offer {
 const DEVICE_CLASS: Offer =
     Offer { collection: "resource.k8s.io:/deviceclasses", make: |_| json!({"spec": {}}) };
 
-const EVERYWHERE: [Offer; 7] = [
+const EVERYWHERE: [Offer; 8] = [
+    Offer {
+        collection: WIDGETS,
+        make: |_| json!({"apiVersion": "lab.sublet.test/v1", "kind": "Widget"}),
+    },
     Offer {
         collection: "storage.k8s.io:/storageclasses",
         make: |_| json!({"provisioner": "example.test/none"}),
@@ -66,7 +72,11 @@ impl Offer {
 
     pub(super) fn edit(&self, super_: &Api, number: u32, edit: u32) -> Result<()> {
         let labels = json!({"metadata": {"labels": {"edit": edit.to_string()}}});
-        super_.merge(&self.path(number), &labels).map(drop)
+        let path = self.path(number);
+        if self.collection == WIDGETS {
+            super_.merge(&format!("{path}/status"), &json!({"status": {"edit": edit}}))?;
+        }
+        super_.merge(&path, &labels).map(drop)
     }
 
     pub(super) fn delete(&self, api: &Api, number: u32) -> Result<()> {
@@ -78,7 +88,12 @@ impl Offer {
         all.retain(|object| name_of(object).starts_with(PREFIX));
         let view = |object: &Value| {
             let metadata = &object["metadata"];
-            json!([metadata["name"], metadata["labels"]["edit"], metadata["deletionTimestamp"]])
+            json!([
+                metadata["name"],
+                metadata["labels"]["edit"],
+                object["status"]["edit"],
+                metadata["deletionTimestamp"]
+            ])
         };
         Ok(all.iter().map(view).collect())
     }

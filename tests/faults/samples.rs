@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
+use super::replies;
 use crate::harness::*;
 
 pub(super) struct Sample {
@@ -17,7 +18,9 @@ pub(super) struct Sample {
     pub edit: fn(u32) -> Value,
     /// JSON pointers to what the tenant writes, which must come to be the same in the copy.
     pub intent: &'static [&'static str],
-    /// Likewise what super writes.
+    /// A status that a controller in super gives the copy, which differs for each number.
+    pub status: Option<fn(u32) -> Value>,
+    /// Like `intent`, for what super writes.
     outcome: &'static [&'static str],
     /// Where the original is told of something, and where the copy has that.
     told: Option<[&'static str; 2]>,
@@ -35,6 +38,7 @@ const PLAIN: Sample = Sample {
     make: |name| json!({"metadata": {"name": name}}),
     edit: |n| json!({"metadata": {"labels": {"edit": n.to_string()}}}),
     intent: &["/metadata/labels/edit"],
+    status: None,
     outcome: &[],
     told: None,
     phase: None,
@@ -108,7 +112,24 @@ pub(super) const INGRESS: Sample = Sample {
     },
     edit: |n| json!({"spec": {"rules": rules(n)}}),
     intent: &["/spec/rules"],
+    status: Some(|n| json!({"loadBalancer": {"ingress": [{"ip": outside_address(n)}]}})),
+    outcome: &["/status/loadBalancer"],
     granted: Some("/metadata/annotations/nginx.ingress.kubernetes.io~1auth-url"),
+    ..PLAIN
+};
+
+/// A custom kind, which asks for [a reply](replies).
+const GADGET: Sample = Sample {
+    group: "lab.sublet.test:",
+    plural: "gadgets",
+    make: |name| {
+        let spec = json!({"secretName": replies::name_for(name)});
+        json!({"apiVersion": "lab.sublet.test/v1", "kind": "Gadget", "metadata": {"name": name}, "spec": spec})
+    },
+    edit: |n| json!({"spec": {"size": n}}),
+    intent: &["/spec"],
+    status: Some(|n| json!({"size": n})),
+    outcome: &["/status"],
     ..PLAIN
 };
 
@@ -186,14 +207,7 @@ const EVERYWHERE: [Sample; 12] = [
         intent: &["/spec/minAvailable"],
         ..PLAIN
     },
-    Sample {
-        group: "lab.sublet.test:",
-        plural: "gadgets",
-        make: |name| json!({"apiVersion": "lab.sublet.test/v1", "kind": "Gadget", "metadata": {"name": name}}),
-        edit: |n| json!({"spec": {"size": n}}),
-        intent: &["/spec"],
-        ..PLAIN
-    },
+    GADGET,
     CLAIM,
     POD,
     Sample {
@@ -219,6 +233,26 @@ pub(super) const OWN_LABEL: &str = "fast";
 /// The `allow` under which every sample goes down whole.
 pub(super) fn loose() -> Value {
     json!({"domains": ["storm.test"], "externalIPs": ["192.0.2.0/24"], "annotations": [LOGIN, CLOUD_ROLE]})
+}
+
+/// The `allow` under which nothing that is `granted` does.
+pub(super) fn strict() -> Value {
+    json!({"domains": loose()["domains"]})
+}
+
+pub(super) fn with_grants() -> impl Iterator<Item = &'static Sample> {
+    SAMPLES.iter().filter(|sample| sample.granted.is_some())
+}
+
+/// Whether no copy in the namespace has what only the loose settings allow.
+pub(super) fn has_no_grants(space: &Space) -> Result<()> {
+    for sample in &*SAMPLES {
+        let Some(granted) = sample.granted else { continue };
+        let mut copies = sample.list(&space.super_, &space.copy_name)?;
+        copies.retain(|copy| copy.pointer(granted).is_some() && !is_terminating(copy));
+        ensure!(copies.is_empty(), "{granted} is left on {}", copies[0]["metadata"]);
+    }
+    Ok(())
 }
 
 /// Controllers name their slices after a sample, too.
@@ -250,6 +284,13 @@ impl Sample {
 
     pub(super) fn create(&self, api: &Api, namespace: &str, name: &str) -> Result<Value> {
         api.create(&self.collection(namespace), &(self.make)(name))
+    }
+
+    /// Writes the copy's status, if a controller in super would.
+    pub(super) fn report(&self, space: &Space, name: &str, number: u32) -> Result<()> {
+        let status = self.status.context("no controller writes its status")?(number);
+        let path = format!("{}/status", self.path(&space.copy_name, name));
+        space.super_.merge(&path, &json!({"status": status})).map(drop)
     }
 
     pub(super) fn list(&self, api: &Api, namespace: &str) -> Result<Vec<Value>> {
@@ -300,6 +341,9 @@ pub(super) fn has_converged(space: &Space) -> Result<()> {
             let mut secrets = space.super_.list(&space.down("secrets"))?;
             secrets.retain(|secret| name_of(secret).starts_with("sublet-token-"));
             same(&secrets.len(), &originals.len()).context("token Secrets")?;
+        }
+        if sample.plural == GADGET.plural {
+            replies::have_converged(space, &originals)?;
         }
     }
     Ok(())

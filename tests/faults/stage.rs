@@ -2,6 +2,7 @@
 
 use super::{
     offers::IMPORT,
+    replies,
     samples::{CLASS, has_devices, loose},
 };
 use crate::harness::*;
@@ -18,13 +19,20 @@ pub(super) fn rig(period: &'static str, mut pair: Value) -> Rig {
     }
     let import = |kind: &str| json!({"kind": kind, "from": IMPORT, "to": IMPORT});
     pair["imports"] = json!([import("Secret"), import("ConfigMap")]);
-    pair["customResources"] = json!([{"group": "lab.sublet.test", "kind": "Gadget"}]);
+    pair["customResources"] = json!([
+        {"group": "lab.sublet.test", "kind": "Gadget", "replies": [replies::setting()]},
+        {"group": "lab.sublet.test", "kind": "Widget", "direction": "up"},
+    ]);
     pair["allow"] = loose();
     let rig = Rig::on(super_, Setup { period, pair, ..Setup::default() });
     for api in [&rig.tenant.api, api] {
-        let gadgets = definition("lab.sublet.test", "Gadget", "gadgets", "Namespaced", &["v1"]);
-        ensure_created(api, DEFINITIONS, &gadgets);
-        eventually("the custom kind", || api.list("lab.sublet.test:/gadgets"));
+        for (kind, plural, scope) in
+            [("Gadget", "gadgets", "Namespaced"), ("Widget", "widgets", "Cluster")]
+        {
+            let defined = definition("lab.sublet.test", kind, plural, scope, &["v1"]);
+            ensure_created(api, DEFINITIONS, &defined);
+            eventually(plural, || api.list(&format!("lab.sublet.test:/{plural}")));
+        }
     }
     rig.grant_for_config();
     // An offered definition leaves a tenant only if Sublet sees that nothing is of its kind.

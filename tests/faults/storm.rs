@@ -83,6 +83,11 @@ impl Storm {
         shared
     }
 
+    pub(super) fn set(&mut self, force: u32, fuse: Option<u32>) {
+        self.force = force;
+        self.fuse = fuse;
+    }
+
     pub(super) fn total(&self) -> usize {
         self.faults.values().sum()
     }
@@ -99,9 +104,13 @@ impl Storm {
         }
         let collection = (side, request.path.split('?').next()?.to_owned());
         let is_sampled = SAMPLES.iter().any(|sample| collection.1.ends_with(sample.plural));
+        let is_own = request.path.contains("/sublet-system");
+        let is_own_lease = is_own && request.path.contains("/leases");
         let (percent, special): (u32, &[Fault]) = match sort_of(request) {
+            // The shard's, and the record of a sleep. Nothing syncs while the first is in doubt.
+            "write" if is_own_lease => (10, &[Fault::FailAfter, Fault::DropAfter, Fault::CutShort]),
             // Faults that test nothing must not be counted.
-            _ if is_routine(request) || request.path.contains("/sublet-system") => return None,
+            _ if !is_own_lease && (is_routine(request) || is_own) => return None,
             "write" => (40, &[Fault::FailAfter, Fault::DropAfter, Fault::CutShort]),
             "read" if request.path.ends_with("kube-system") => (5, &[Fault::CutShort]),
             "read" => (20, &[Fault::CutShort]),

@@ -8,9 +8,10 @@ use fastrand::Rng;
 use super::{
     ledger::{LABELLED_NODE, Ledger},
     offers::{self, OFFERS},
+    replies,
     samples::{
         CLAIM, CONFIG_MAP, OWN_LABEL, POD, PREFIX, SAMPLES, SERVICE, Sample, has_converged,
-        is_terminating,
+        has_no_grants, is_terminating, with_grants,
     },
 };
 use crate::harness::*;
@@ -51,7 +52,7 @@ impl Tenant {
         let foreign =
             vault.super_.create(&vault.down("configmaps"), &json!({"metadata": metadata})).unwrap();
         // So that there is always something to take back.
-        for sample in SAMPLES.iter().filter(|sample| sample.granted.is_some()) {
+        for sample in with_grants() {
             sample.create(&vault.tenant, &vault.name, &format!("{PREFIX}0")).unwrap();
         }
         eventually("the vault", || has_converged(&vault));
@@ -96,7 +97,8 @@ impl Tenant {
         let done = match choice {
             0..60 => self.offer(&mut details),
             60..80 => self.steer(&mut details),
-            80..560 => edit().or_else(|_| create()),
+            80..120 => self.control(space, &name, &mut details),
+            120..560 => edit().or_else(|_| create()),
             560..680 => delete(false),
             680..700 => delete(true),
             700..820 => delete(heads).and_then(|()| create()),
@@ -131,6 +133,16 @@ impl Tenant {
         }
     }
 
+    /// A controller in super writes a status or a reply.
+    fn control(&self, space: &Space, name: &str, random: &mut Rng) -> Result<()> {
+        let reporting: Vec<_> = SAMPLES.iter().filter(|sample| sample.status.is_some()).collect();
+        match random.u8(..6) {
+            0 => replies::withdraw(space, name),
+            1 | 2 => replies::answer(space, name, self.tried),
+            _ => reporting[random.usize(..reporting.len())].report(space, name, self.tried),
+        }
+    }
+
     fn steer(&self, random: &mut Rng) -> Result<()> {
         if random.bool() {
             self.label_node(random.bool())
@@ -152,12 +164,7 @@ impl Tenant {
     /// Whether no copy has what only the loose settings allow, and each namespace is isolated.
     pub(super) fn is_narrowed(&self) -> Result<()> {
         for space in self.spaces.iter().chain([&self.vault]) {
-            for sample in &*SAMPLES {
-                let Some(granted) = sample.granted else { continue };
-                let mut copies = sample.list(&space.super_, &space.copy_name)?;
-                copies.retain(|copy| copy.pointer(granted).is_some() && !is_terminating(copy));
-                ensure!(copies.is_empty(), "{granted} is left on {}", copies[0]["metadata"]);
-            }
+            has_no_grants(space)?;
             let namespace = space.super_.find(&format!("/namespaces/{}", space.copy_name))?;
             if namespace.is_some_and(|namespace| !is_terminating(&namespace)) {
                 space.copy_now("networking.k8s.io:networkpolicies/sublet-isolate")?;

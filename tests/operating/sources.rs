@@ -133,9 +133,11 @@ fn a_pair_is_added_paused_and_removed_by_editing_the_config_and_a_broken_edit_ch
 
 #[test]
 fn pairs_are_discovered_from_labelled_secrets_that_may_run_no_program() {
-    let mut rig = Rig::new(Setup::default());
+    let mut rig = Rig::new(Setup::patrolling());
     let management = Rig::new(Setup::default());
-    fs::copy(management.tenant.admin_kubeconfig(), rig.sandbox.path("management")).unwrap();
+    let admins = fs::read_to_string(management.tenant.admin_kubeconfig()).unwrap();
+    let proxied = admins.replace(management.tenant.server(), &management.to_tenant.url());
+    rig.sandbox.write("management", proxied).unwrap();
     rig.config["pairs"] = json!([]);
     rig.config["discovery"] = json!([{"kubeconfig": "management", "namespace": "default"}]);
     rig.config["profiles"] = json!({"strict": {"podSecurity": "restricted"}});
@@ -178,6 +180,7 @@ fn pairs_are_discovered_from_labelled_secrets_that_may_run_no_program() {
     space.config_map("app", "v");
     consistently("the old kubeconfig", Duration::from_secs(1), || rig.is_in_state("syncing"));
     space.copy("configmaps/app");
+    assert!(management.to_tenant.stall_watches("/secrets") > 0);
     api.delete("default/secrets/tenant").unwrap();
     settles("the pair to go, and its copies to stay", || {
         same(&states(rig.sublet())?, &[""; 0]).and(space.copy_now("configmaps/app"))

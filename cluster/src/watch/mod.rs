@@ -429,3 +429,36 @@ impl Watch {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU32;
+
+    use k8s_openapi::api::core::v1::Pod;
+
+    use super::*;
+
+    struct Nowhere;
+
+    impl Sink for Nowhere {
+        type Summary = ();
+
+        fn listed(&self, _: Object<()>) {}
+        fn changed(&self, _: Object<()>) {}
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_longest_watch_is_given_up_after_six_minutes_and_five_seconds_of_silence() {
+        let config = kube::Config::new(http::Uri::from_static("http://127.0.0.1:1"));
+        let client = Arc::new(Client::new(config.into(), NonZeroU32::MAX));
+        let health = watch::Sender::new(());
+        let watch = Watch::new(client, Resource::of::<Pod>(), Selector::default(), health);
+        let at = Instant::now();
+        let lasts = Duration::from_secs(WATCH_SECONDS.end);
+        let mut silent = Opened { lines: stream::pending().boxed(), at, lasts, repeats_until: 0 };
+        let reading = watch.read_to_end(&mut silent, &Nowhere);
+        let ended = tokio::time::timeout(Duration::from_hours(1), reading).await.unwrap();
+        assert!(ended.unwrap_err().is_timeout());
+        assert_eq!(at.elapsed().as_secs(), 365);
+    }
+}

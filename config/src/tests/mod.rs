@@ -2,6 +2,8 @@ mod sleep;
 
 use std::{fmt::Write, fs, time::Duration};
 
+use tempfile::TempDir;
+
 use crate::{Config, KubeconfigSecret, PodSecurity};
 
 const MINIMAL: &str = "\
@@ -24,6 +26,10 @@ fn kubeconfig(server: &str, user: &str) -> String {
 }
 
 fn load(text: &str) -> Result<Config, String> {
+    load_in(&folder_of_kubeconfigs(), text)
+}
+
+fn folder_of_kubeconfigs() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, server) in
         [("super", "s.test"), ("a", "a.test"), ("b", "b.test"), ("a-again", "A.test:443/")]
@@ -33,6 +39,10 @@ fn load(text: &str) -> Result<Config, String> {
     }
     fs::write(folder.path().join("broken.kubeconfig"), "users:\n- user: {token: hunter2}}\n")
         .unwrap();
+    folder
+}
+
+fn load_in(folder: &TempDir, text: &str) -> Result<Config, String> {
     let path = folder.path().join("sublet.yaml");
     fs::write(&path, text).unwrap();
     Config::load(&path)
@@ -107,6 +117,7 @@ fn a_mistake_is_named_with_its_file_and_line() {
     let period = |text: &str| format!("{MINIMAL}patrol:\n  period: {text}\n");
     for (text, line, expected) in [
         (format!("{MINIMAL}    wieght: 2\n"), 9, "wieght"),
+        (format!("{MINIMAL}    heartbeat: 10s\n"), 9, "expected true or false"),
         (format!("{MINIMAL}    weight: 0\n"), 9, "from 1 to 100"),
         (format!("{MINIMAL}    podSecurity: lax\n"), 9, "baseline"),
         (format!("{MINIMAL}    super: other\n"), 9, "expected one of main"),
@@ -405,6 +416,7 @@ fn a_heartbeats_period_has_a_range() {
 /// A file is refused in a way that names it, or loads.
 #[test]
 fn fuzz_config_file() {
+    let folder = folder_of_kubeconfigs();
     bolero::check!(name = "config_file").with_iterations(0).for_each(|bytes: &[u8]| {
         let Ok(text) = str::from_utf8(bytes) else { return };
         // It may name no file outside the test's folder.
@@ -414,7 +426,7 @@ fn fuzz_config_file() {
         {
             return;
         }
-        if let Err(error) = load(text) {
+        if let Err(error) = load_in(&folder, text) {
             assert!(error.starts_with("sublet.yaml"), "{error}");
         }
     });

@@ -58,17 +58,36 @@ fn a_mistake_is_named_with_its_line() {
     }
 }
 
-#[test]
-fn a_secret_names_only_what_is_in_its_own_namespace() {
-    let mut config = load(&format!("{MINIMAL}discovery: [{{}}]{SHARED}")).unwrap();
+/// The pair of a Secret in the namespace `teams`, with this annotation.
+fn discover_in(config: &Config, sleep: &str) -> Result<crate::Pair, String> {
     let kubeconfig = "current-context: c\ncontexts: [{name: c, context: {cluster: c}}]\n\
                       clusters: [{name: c, cluster: {server: 'https://zen.test'}}]";
     let data = [("value".to_owned(), kubeconfig.into())].into();
     let secret = KubeconfigSecret { namespace: "teams", name: "zen", labels: [].into(), data };
-    let discover = |sleep: &str| {
-        let annotations = [("tenancy.x-k8s.io/sleep".into(), sleep.into())].into();
-        config.discover_annotated(&config.discovery[0], &secret, &annotations)
-    };
+    let annotations = [("tenancy.x-k8s.io/sleep".into(), sleep.into())].into();
+    config.discover_annotated(&config.discovery[0], &secret, &annotations)
+}
+
+#[test]
+fn fuzz_sleep_annotation() {
+    let config =
+        std::panic::AssertUnwindSafe(load(&format!("{MINIMAL}discovery: [{{}}]")).unwrap());
+    bolero::check!(name = "sleep_annotation").with_iterations(0).for_each(|bytes: &[u8]| {
+        let Ok(text) = str::from_utf8(bytes) else { return };
+        let Some(sleep) = discover_in(&config, text).ok().and_then(|pair| pair.sleep) else {
+            return;
+        };
+        assert_eq!(sleep.workload.namespace, "teams");
+        assert!(sleep.tls.is_none_or(
+            |tls| matches!(tls, ServerKeys::Secret { namespace, .. } if namespace == "teams")
+        ));
+    });
+}
+
+#[test]
+fn a_secret_names_only_what_is_in_its_own_namespace() {
+    let mut config = load(&format!("{MINIMAL}discovery: [{{}}]{SHARED}")).unwrap();
+    let discover = |sleep: &str| discover_in(&config, sleep);
     for (sleep, expected) in [
         (
             "{workload: kube-system/deployment/coredns}",

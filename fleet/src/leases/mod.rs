@@ -321,24 +321,25 @@ impl Leases {
             },
         });
         let verb = match self.known.get(name) {
-            Some(known) => {
-                Verb::Patch { subresource: None, version: known.lease.version, patch: lease }
-            }
-            None => Verb::Create(lease),
+            Some(known) => Verb::Patch {
+                subresource: None,
+                version: known.lease.version,
+                patch: lease.clone(),
+            },
+            None => Verb::Create(lease.clone()),
         };
-        match self.send(LEASES.clone(), Key::new(&self.namespace, name), verb).await {
+        let key = Key::new(&self.namespace, name);
+        let reply = match self.send(LEASES.clone(), key.clone(), verb).await {
             Err(error) if error.class() == Class::NoNamespace => {
+                let namespace = Key::global(&self.namespace);
                 let _ = self
-                    .send(
-                        Resource::of::<Namespace>(),
-                        Key::global(&self.namespace),
-                        Verb::Create(json!({})),
-                    )
+                    .send(Resource::of::<Namespace>(), namespace, Verb::Create(json!({})))
                     .await;
-                Err(error)
+                self.send(LEASES.clone(), key, Verb::Create(lease)).await
             }
-            reply => Object::parse(&reply?),
-        }
+            reply => reply,
+        };
+        Object::parse(&reply?)
     }
 
     async fn send(&self, resource: Resource, key: Key, verb: Verb) -> Result<Vec<u8>, Error> {

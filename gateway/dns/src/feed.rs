@@ -92,21 +92,7 @@ impl Directory {
             held: Mutex::default(),
             unlisted: Mutex::default(),
         };
-        let probe = async {
-            loop {
-                tokio::time::sleep(PROBE_EVERY).await;
-                if watch.health() == Health::Live
-                    && matches!(watch.relist_if_behind().await, Ok(true))
-                {
-                    let kind = &watch.resource().kind;
-                    tracing::warn!(%kind, "a watch had fallen behind, and starts over");
-                }
-            }
-        };
-        tokio::select! {
-            never = watch.run(&feed) => never,
-            never = probe => never,
-        }
+        watch.run_probed(&feed, || PROBE_EVERY).await
     }
 
     async fn log_health(&self) -> Infallible {

@@ -11,7 +11,9 @@ use sublet_listener::{Slot, Ticket};
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
-use super::{Refusal, Tenant, User, front_proxy, scraper, shared::Shared, syncers::Syncers};
+use super::{
+    Refusal, Tenant, User, front_proxy, headers::token, scraper, shared::Shared, syncers::Syncers,
+};
 
 /// What a connection counts against once its caller is known.
 pub(super) struct Admission {
@@ -62,7 +64,7 @@ impl Caller<'_> {
         headers: &HeaderMap,
     ) -> Result<(Arc<Tenant>, User), Refusal> {
         let has_certificate = !self.chain.is_empty();
-        let (Some(token), false) = (scraper::token(headers), has_certificate) else {
+        let (Some(token), false) = (token(headers), has_certificate) else {
             let (tenant, user) = self.kubelet_client().await?;
             self.admit(&tenant)?;
             return Ok((tenant, user));

@@ -13,6 +13,7 @@ use tokio::{sync::Mutex, time::Instant};
 
 use super::{
     Refusal,
+    headers::called_for,
     trust::{Trust, User},
 };
 
@@ -75,23 +76,4 @@ impl FrontProxy {
         }
         called_for(headers).ok_or_else(unverified)
     }
-}
-
-/// An aggregator sends these very headers, whatever names its API server is told to accept.
-fn called_for(headers: &HeaderMap) -> Option<User> {
-    let mut user = User::default();
-    for (name, value) in headers {
-        let value = String::from_utf8_lossy(value.as_bytes()).into_owned();
-        match name.as_str().strip_prefix("x-remote-") {
-            Some("user") => user.name = value,
-            Some("group") => user.groups.push(value),
-            other => {
-                if let Some(key) = other.and_then(|other| other.strip_prefix("extra-")) {
-                    let key = percent_encoding::percent_decode_str(key).decode_utf8_lossy();
-                    user.extra.entry(key.into()).or_default().push(value);
-                }
-            }
-        }
-    }
-    (!user.name.is_empty()).then_some(user)
 }

@@ -12,6 +12,7 @@ mod caller;
 mod connection;
 mod error;
 mod front_proxy;
+mod headers;
 mod keys;
 mod refusal;
 mod scraper;
@@ -37,6 +38,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{
     caller::Caller,
+    headers::node_named_in,
     refusal::{Body, Refusal, whole},
     tenants::{SuperClients, Tenant},
     trust::User,

@@ -3,32 +3,14 @@
 
 use std::{net::IpAddr, sync::Arc};
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use http::{HeaderMap, StatusCode, header};
+use http::StatusCode;
 use serde_json::Value;
-use sublet_syncer::{PodIdentity, Question};
+use sublet_syncer::Question;
 
-use super::{Refusal, Tenant, User, shared::Shared};
+use super::{Refusal, Tenant, User, headers::bound_pod, shared::Shared};
 
 fn unauthorized(why: &str) -> Refusal {
     Refusal::new(StatusCode::UNAUTHORIZED, why)
-}
-
-pub(super) fn token(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
-
-/// What a token says of itself. A cache may still show an address's earlier pod, of another tenant.
-fn bound_pod(token: &str) -> Option<PodIdentity> {
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
-    let claims: Value = serde_json::from_slice(&claims).ok()?;
-    let own = &claims["kubernetes.io"];
-    Some(PodIdentity {
-        namespace: own["namespace"].as_str()?.into(),
-        name: own["pod"]["name"].as_str()?.into(),
-        uid: own["pod"]["uid"].as_str()?.into(),
-    })
 }
 
 pub(super) async fn tenant_at(

@@ -13,16 +13,15 @@ mod summary;
 
 use std::{sync::Arc, time::Duration};
 
-use http::{HeaderMap, Method, Request, Response, StatusCode, header};
+use http::{Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use serde_json::json;
-use sublet_config::NODE_ZONE;
 use sublet_syncer::{NodeAnswer, NodeView, Question};
 use tokio::time::timeout;
 
 use self::own::OwnPods;
 pub(crate) use self::{kubelets::Kubelets, page::Page};
-use crate::endpoint::{Body, Caller, Refusal, Tenant, User, whole};
+use crate::endpoint::{Body, Caller, Refusal, Tenant, User, node_named_in, whole};
 
 /// Prometheus waits as long, by default.
 const SYNCER_DEADLINE: Duration = Duration::from_secs(10);
@@ -54,20 +53,6 @@ pub(crate) async fn answer(
         _ => figures(&tenant, kubelets, page, &node).await?,
     };
     Ok(whole(StatusCode::OK, page.content_type(), text))
-}
-
-/// An API server's proxy says which path it was asked for. Any other caller dials the node's own name.
-fn node_named_in(headers: &HeaderMap) -> Option<String> {
-    let header = |name: &str| headers.get(name)?.to_str().ok();
-    let proxied = || {
-        let (node, _) =
-            header("x-forwarded-uri")?.strip_prefix("/api/v1/nodes/")?.split_once('/')?;
-        // It may have a port, and then a scheme too.
-        let parts: Vec<_> = node.split(':').collect();
-        parts.get(usize::from(parts.len() == 3)).copied()
-    };
-    let dialled = || header(header::HOST.as_str())?.split_once(NODE_ZONE)?.0.strip_suffix('.');
-    proxied().or_else(dialled).map(Into::into)
 }
 
 async fn authorize(
@@ -135,23 +120,4 @@ async fn figures(
     });
     let why = "the node's containers have too many series";
     text.ok_or_else(|| Refusal::new(StatusCode::INSUFFICIENT_STORAGE, why))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_request_names_its_node_by_the_proxys_path_or_by_the_name_that_it_dialled() {
-        for (name, value, expected) in [
-            ("x-forwarded-uri", "/api/v1/nodes/a.b/proxy/metrics", Some("a.b")),
-            ("x-forwarded-uri", "/api/v1/nodes/a:10250/proxy/metrics", Some("a")),
-            ("x-forwarded-uri", "/api/v1/nodes/https:a:10250/proxy/metrics", Some("a")),
-            ("host", "a.b.sublet-nodes.svc:10250", Some("a.b")),
-            ("host", "10.0.0.5:10250", None),
-        ] {
-            let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
-            assert_eq!(node_named_in(&headers).as_deref(), expected, "{value}");
-        }
-    }
 }

@@ -1,5 +1,7 @@
+use std::time::Duration;
+
 use serde_json::json;
-use sublet_cluster::{Health, Key};
+use sublet_cluster::{Error, Health, Key};
 use sublet_plan::{
     Item, Side, View,
     resources::{CONFIG_MAPS, PODS},
@@ -73,4 +75,17 @@ fn a_side_is_as_healthy_as_its_worst_watch() {
     ] {
         assert_eq!(health::of_all(watches), worst);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_of_supers_that_has_failed_is_not_repeated_by_the_next_pair() {
+    let bench = Bench::new(&json!({}));
+    let (shared, _) = &bench.pair.caches().shared[0];
+    let recent = Duration::from_secs(30);
+    let fails = async || {
+        shared.probe_unless_within(recent, async { Err(Error::Deadline(recent)) }).await.is_err()
+    };
+    assert_eq!([fails().await, fails().await], [true, false]);
+    tokio::time::advance(recent).await;
+    assert!(fails().await);
 }

@@ -1,7 +1,7 @@
 //! What the patroller may ask of a pair: which items are not at rest, and how far their repair has
 //! got.
 
-use sublet_plan::{Action, Direction, Finding, Item, Kind, Side, Step};
+use sublet_plan::{Action, Direction, Finding, Item, Kind, Side, Step, resources::NODES};
 use tokio::time::Instant;
 
 use super::{absence::AbsenceResult, parts::Inspector};
@@ -81,11 +81,17 @@ impl Inspector {
             Action::Confirm(query) => Some(AbsenceCheck::new(item, query, step.finding)),
             _ => None,
         };
+        let located = kind.locate(side, &item.key, &self.caches.settings);
+        let key = match &step.action {
+            // The choice of nodes is one item, and the node is what a reader looks for.
+            Action::Write { write, .. } if write.resource == NODES => &write.key,
+            _ => &located,
+        };
         Examined {
             item: item.clone(),
             kind: kind.in_super.kind.to_string(),
             namespace: item.key.namespace().into(),
-            name: kind.locate(side, &item.key, &self.caches.settings).name().into(),
+            name: key.name().into(),
             finding: step.finding,
             repair: step.describe(),
             direction: step.direction,
@@ -103,6 +109,9 @@ impl Inspector {
     pub(crate) fn standing(&self, item: &Item) -> Standing {
         if self.states.queue.has(item) {
             return Standing::InHand;
+        }
+        if self.caches.settings.paused {
+            return Standing::Stuck("the pair is paused".into());
         }
         let standing = self.states.peek(item, |state| match state.troubles().next() {
             _ if self.awaits_answer(state) => Standing::InHand,

@@ -6,12 +6,11 @@ use std::{
     collections::{HashMap, HashSet},
     convert::Infallible,
     net::IpAddr,
-    sync::Arc,
 };
 
 use parking_lot::{Mutex, RwLock};
 use serde::Deserialize;
-use sublet_cluster::{Client, Head, Key, Object, Resource, Selector, Sink, Summarize, Watch};
+use sublet_cluster::{Head, Key, Object, Resource, Selector, Sink, Summarize, Watch};
 use sublet_config::PairKey;
 use sublet_plan::{
     Dependency,
@@ -19,6 +18,8 @@ use sublet_plan::{
     resources::{PODS, SERVICES},
 };
 use tokio::sync::watch;
+
+use super::cluster::SuperCluster;
 
 /// The outside ones of a pod or a Service.
 struct Addresses(Vec<IpAddr>);
@@ -128,16 +129,18 @@ impl AddressHolders {
         (*self.is_listed.borrow() == [true; 2]).then(|| self.holders.iter().any(has_another))
     }
 
-    pub(super) async fn run(
-        &self,
-        client: &Arc<Client>,
-        announce: &(dyn Fn(&[Dependency]) + Sync),
-    ) -> Infallible {
+    pub(super) async fn run(&self, cluster: &SuperCluster) -> Infallible {
+        let announce = &|changed: &[Dependency]| cluster.tell_pairs(changed);
         let _ = self.is_wanted.subscribe().wait_for(|is_wanted| *is_wanted).await;
         let follow = async |index, resource: &Resource| {
             let health = watch::Sender::new(());
-            let watch = Watch::new(client.clone(), resource.clone(), Selector::default(), health);
-            watch.run(&Follower { all: self, index, announce, unlisted: Mutex::default() }).await
+            let client = cluster.client.clone();
+            let watch = Watch::new(client, resource.clone(), Selector::default(), health);
+            let follower = Follower { all: self, index, announce, unlisted: Mutex::default() };
+            tokio::select! {
+                never = watch.run(&follower) => never,
+                never = cluster.relist_with_the_others(&watch) => never,
+            }
         };
         tokio::select! {
             never = follow(0, &PODS) => never,

@@ -41,6 +41,8 @@ pub struct SuperCluster {
     pub(crate) pod_security_seen: Mutex<Option<(Instant, u64)>>,
     /// Signalled when the health of any watch changes.
     pub(crate) health: watch::Sender<()>,
+    /// Signalled when a cache was found to have fallen behind.
+    pub(super) fell_behind: watch::Sender<()>,
     pub(super) namespaces: Arc<SharedWatch>,
     /// Every watch that some pair still has, whether or not that is a member yet.
     watches: Mutex<Vec<Weak<SharedWatch>>>,
@@ -102,6 +104,7 @@ impl SuperCluster {
             wants_node_usage: watch::Sender::default(),
             pod_security_seen: Mutex::default(),
             health,
+            fell_behind: watch::Sender::default(),
             watches: vec![Arc::downgrade(&namespaces)].into(),
             namespaces,
             membership: watch::Sender::new(Arc::new(membership)),
@@ -261,14 +264,14 @@ impl SuperCluster {
         for shared in &self.membership().watches {
             shared.cache.watch().relist();
         }
+        self.fell_behind.send_replace(());
     }
 
     /// Keeps the caches current, and tells each pair of its changes.
     pub async fn watch_objects(&self) -> Infallible {
-        let announce = |changed: &[Dependency]| self.tell_pairs(changed);
         tokio::select! {
             never = self.run_watches() => never,
-            never = self.address_holders.run(&self.client, &announce) => never,
+            never = self.address_holders.run(self) => never,
         }
     }
 

@@ -54,6 +54,7 @@ impl SuperCluster {
         };
         tokio::select! {
             never = pods.run(|_| {}) => never,
+            never = self.relist_with_the_others(pods.watch()) => never,
             never = measure => never,
         }
     }

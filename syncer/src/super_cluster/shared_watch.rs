@@ -319,8 +319,9 @@ impl SharedWatch {
         if last.is_some_and(|last| last.elapsed() < recent) {
             return Ok(false);
         }
-        let was_behind = probe.await?;
+        // One that fails counts too, or each pair would wait for all the others to repeat it.
+        let was_behind = probe.await;
         *last = Some(Instant::now());
-        Ok(was_behind)
+        was_behind
     }
 }

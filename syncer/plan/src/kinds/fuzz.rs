@@ -1,12 +1,15 @@
 //! Whatever shape a server gives an object of any kind, no decision panics. `SUBLET_FUZZ_ROUNDS`
-//! makes it longer.
+//! makes it longer. Nor does any text in the marks, field paths and refusals that decisions parse.
 
 use serde_json::{Value, json};
 
+use super::service::admission::Admission;
 use crate::{
-    Kinds, Side,
-    fixture::{World, copy_of, original, with},
+    Action, Item, Kinds, Side, Step,
+    fixture::{World, copy_of, original, settings, with},
     json::visit,
+    registration::node_port_range,
+    resources::{PODS, SERVICE_ACCOUNTS, SERVICES},
 };
 
 /// One object that has what every kind looks at.
@@ -91,7 +94,47 @@ fn no_shape_of_any_kind_panics_a_decision() {
                 );
             }
         }
-        decided += world.decide(&crate::Item::new(kind.name, "shop", "it")).steps.len();
+        decided += world.decide(&Item::new(kind.name, "shop", "it")).steps.len();
     }
     assert!(decided > rounds * 10, "{decided}");
+}
+
+/// The first line is the key of an annotation, which the original and the copy both get. The rest is
+/// its value, and also what a variable refers to and what super has said.
+#[test]
+fn fuzz_marks() {
+    bolero::check!(name = "marks").with_iterations(0).for_each(|bytes: &[u8]| {
+        let Some((key, text)) = str::from_utf8(bytes).ok().and_then(|it| it.split_once('\n')) else {
+            return;
+        };
+        let variable = json!({"name": "A", "valueFrom": {"fieldRef": {"fieldPath": text}}});
+        let pod = json!({"nodeName": "n1", "containers": [{"name": "app", "image": "i", "env": [variable]}]});
+        let service = json!({"type": "NodePort", "clusterIP": "10.96.0.9", "ports": [{"port": 80, "nodePort": 30_001}]});
+        let request = json!({"namespace": "shop", "uid": "1", "object": original("it", json!({"spec": service}))});
+        if let Some(mut admission) = Admission::of(&request, &settings(), |_| Value::Null) {
+            let tries = (0..10).take_while(|_| admission.yield_to(text)).count();
+            assert!(tries <= 2, "it has only an address and a port to give up");
+        }
+        assert!(node_port_range(text).is_none() || text.contains("valid ports is "));
+
+        let marked = json!({"metadata": {"annotations": {key: text}}});
+        let refused = json!({"type": "PodScheduled", "reason": "Unschedulable", "message": text});
+        let waiting = json!({"spec": {"nodeName": null}, "status": {"conditions": [refused]}});
+        for (resource, spec) in [(&PODS, pod), (&SERVICES, service)] {
+            let wanted = with(original("it", json!({"spec": spec})), marked.clone());
+            let copy = with(with(copy_of(&wanted), marked.clone()), waiting.clone());
+            for (copy, tenant_schedules) in [(None, false), (Some(&copy), false), (Some(&copy), true)] {
+                let mut world = World::new();
+                world.settings.tenant_schedules = tenant_schedules;
+                world.put(Side::Super, &SERVICE_ACCOUNTS, &copy_of(&original("default", json!({}))));
+                world.put_both(resource, Some(&wanted), copy);
+                let kind = if *resource == PODS { "Pod" } else { "Service" };
+                let decision = world.decide(&Item::new(kind, "shop", "it"));
+                let ends_original = |step: &Step| {
+                    step.is_delete() && matches!(step.action, Action::Write { side: Side::Tenant, .. })
+                };
+                assert!(!decision.steps.iter().any(ends_original), "{decision:?}");
+            }
+        }
+    });
 }

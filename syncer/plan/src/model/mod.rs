@@ -174,7 +174,7 @@ fn check(bound: Bound) {
 
 #[test]
 fn in_every_order_of_events_volumes_are_kept_pods_run_once_and_all_comes_to_rest() {
-    let bounds = std::env::var(VARIABLE).unwrap_or_else(|_| "1,1,0 0,1,1".into());
+    let bounds = std::env::var(VARIABLE).unwrap_or_else(|_| "1,1,0 2,0,0 0,1,1".into());
     for bound in bounds.split_whitespace() {
         let counts: Vec<_> = bound.split(',').map(str::parse).collect();
         let [Ok(actions), Ok(delays), Ok(restores @ 0..=1)] = counts[..] else {
