@@ -9,20 +9,20 @@ use std::{
 };
 
 use bytes::Bytes;
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use http::{HeaderValue, Method, Request, Response, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::Semaphore;
 
 use crate::{
     Class, Error, Key, Object, Resource, Summarize,
     allowance::{Allowance, MAX_BUFFERED_MIB},
     cpu::CpuShare,
     page_size::PageSize,
+    rate_limit::RateLimit,
     resource::escape,
     transport::{Connection, Transport},
 };
@@ -114,16 +114,14 @@ pub struct Client {
 /// What the clients of one server share.
 struct Server {
     transport: Transport,
-    /// The lock is first come, first served, so a client's share of the rate is its share of the
-    /// line.
-    limiter: Mutex<DefaultDirectRateLimiter>,
+    /// It is first come, first served, so a client's share of the rate is its share of the line.
+    rate_limit: RateLimit,
 }
 
 impl Client {
     /// Connects when it is first used.
     pub fn new(config: Arc<kube::Config>, qps: NonZeroU32) -> Self {
-        let limiter = Mutex::new(RateLimiter::direct(Quota::per_second(qps)));
-        let server = Server { transport: Transport::new(config), limiter };
+        let server = Server { transport: Transport::new(config), rate_limit: RateLimit::new(qps) };
         Self::of(Arc::new(server), Semaphore::MAX_PERMITS)
     }
 
@@ -132,7 +130,7 @@ impl Client {
         Self {
             server,
             places_in_line,
-            cpu: CpuShare::unlimited(),
+            cpu: CpuShare::for_all(),
             first_pages: parking_lot::Mutex::default(),
             allowance: None,
         }
@@ -289,7 +287,7 @@ impl Client {
     /// Waits for this client's rate limit to allow one more request.
     pub(crate) async fn turn(&self) {
         let _place = self.places_in_line.acquire().await;
-        self.server.limiter.lock().await.until_ready().await;
+        self.server.rate_limit.turn().await;
     }
 
     pub(crate) async fn call(&self, call: &Call<'_>) -> Result<Bytes, Error> {
@@ -387,12 +385,12 @@ mod tests {
 
     use super::*;
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn a_client_waits_behind_one_request_of_a_flood_and_not_behind_all() {
         let config = Arc::new(kube::Config::new(http::Uri::from_static("http://127.0.0.1:1")));
-        let server = Client::new(config, NonZeroU32::MAX);
+        let server = Client::new(config, NonZeroU32::MIN);
         let [flooder, quiet] = [(); 2].map(|()| server.share(NonZeroU32::MIN));
-        let busy = server.server.limiter.lock().await;
+        server.turn().await;
         let callers = std::iter::repeat_n((&flooder, "flood"), 50).chain([(&quiet, "quiet")]);
         let turn = async |(client, name): (&Client, &'static str)| {
             client.turn().await;
@@ -400,7 +398,6 @@ mod tests {
         };
         let mut turns: FuturesUnordered<_> = callers.map(turn).collect();
         assert!(futures::FutureExt::now_or_never(turns.next()).is_none());
-        drop(busy);
         assert_eq!(turns.take(2).collect::<Vec<_>>().await, ["flood", "quiet"]);
     }
 }

@@ -15,6 +15,9 @@ const CORE_SHARE: u32 = 4;
 const BURST: Duration = Duration::from_secs(20);
 /// After so much work, every other task that is ready goes first.
 const SLICE: Duration = Duration::from_millis(1);
+/// Work for all owners may go on for one part in this many of the time that they have just had.
+const SHARE_FOR_ALL: u32 = 4;
+const LONGEST_SLICE: Duration = Duration::from_millis(50);
 
 /// Visiting more objects than this takes several milliseconds.
 const MANY: usize = 2000;
@@ -23,26 +26,46 @@ const LARGE_BYTES: usize = 128 << 10;
 
 /// The CPU time that one owner has used. Internal to Sublet.
 pub struct CpuShare {
-    is_limited: bool,
+    owner: Owner,
     account: Mutex<Account>,
+}
+
+#[derive(PartialEq)]
+enum Owner {
+    Limited,
+    Unlimited,
+    All,
 }
 
 struct Account {
     /// When the work done so far will have been paid for.
     paid_at: Instant,
+    worked: Duration,
     since_yield: Duration,
+    slice: Duration,
 }
 
 impl CpuShare {
     /// A quarter of a core, after a burst of five seconds.
     pub fn limited() -> Self {
-        Self { is_limited: true, ..Self::unlimited() }
+        Self { owner: Owner::Limited, ..Self::unlimited() }
     }
 
     /// It only takes turns.
     pub fn unlimited() -> Self {
-        let account = Account { paid_at: Instant::now(), since_yield: Duration::ZERO };
-        Self { is_limited: false, account: account.into() }
+        let account = Account {
+            paid_at: Instant::now(),
+            worked: Duration::ZERO,
+            since_yield: Duration::ZERO,
+            slice: SLICE,
+        };
+        Self { owner: Owner::Unlimited, account: account.into() }
+    }
+
+    /// Its turns grow with the others'. With one as short as each of a thousand busy pairs', a watch
+    /// on super would fall ever further behind what they write.
+    pub(crate) fn for_all() -> Self {
+        Self { owner: Owner::All, ..Self::unlimited() }
     }
 
     /// Does a piece of work, and charges its time.
@@ -74,26 +97,32 @@ impl CpuShare {
 
     fn charge(&self, took: Duration) {
         let mut account = self.account.lock();
+        account.worked += took;
         account.since_yield += took;
-        if self.is_limited {
+        if self.owner == Owner::Limited {
             account.paid_at = account.paid_at.max(Instant::now()) + took * CORE_SHARE;
         }
     }
 
     /// Waits until more work may be done. Call it between pieces.
     pub async fn pace(&self) {
-        let paid_at = {
+        let (paid_at, worked) = {
             let mut account = self.account.lock();
-            if account.since_yield < SLICE {
+            if account.since_yield < account.slice {
                 return;
             }
             account.since_yield = Duration::ZERO;
-            account.paid_at
+            (account.paid_at, account.worked)
         };
-        if paid_at > Instant::now() + BURST {
-            sleep_until(paid_at - BURST).await;
-        } else {
-            task::yield_now().await;
+        let yielded = Instant::now();
+        if paid_at > yielded + BURST {
+            return sleep_until(paid_at - BURST).await;
+        }
+        task::yield_now().await;
+        if self.owner == Owner::All {
+            let mut account = self.account.lock();
+            let others = yielded.elapsed().saturating_sub(account.worked.saturating_sub(worked));
+            account.slice = (others / SHARE_FOR_ALL).clamp(SLICE, LONGEST_SLICE);
         }
     }
 }
@@ -128,6 +157,29 @@ mod tests {
                 share.pace().now_or_never().is_none()
             });
             assert_eq!(yields.count(), expected, "{pieces} pieces of {micros} µs");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn work_for_all_gets_a_quarter_of_the_time_that_others_have_just_had() {
+        for (share, round, own, expected) in [
+            (CpuShare::for_all(), 0, 0, 1),
+            (CpuShare::for_all(), 40, 0, 10),
+            (CpuShare::for_all(), 40, 20, 5),
+            (CpuShare::for_all(), 60_000, 0, 50),
+            (CpuShare::unlimited(), 40, 0, 1),
+        ] {
+            share.charge(SLICE);
+            let mut pause = Box::pin(share.pace());
+            assert!((&mut pause).now_or_never().is_none());
+            tokio::time::advance(Duration::from_millis(round)).await;
+            share.charge(Duration::from_millis(own));
+            pause.await;
+            assert_eq!(
+                share.account.lock().slice.as_millis(),
+                expected,
+                "{round} ms, {own} its own"
+            );
         }
     }
 

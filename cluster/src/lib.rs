@@ -22,6 +22,7 @@ mod object;
 mod page_size;
 mod plain;
 mod pod_addresses;
+mod rate_limit;
 mod relay;
 mod resource;
 mod transport;

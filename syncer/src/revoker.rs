@@ -154,6 +154,13 @@ impl Revoker {
             {
                 Attempt::Refused(error.to_string())
             }
+            // Under a backlog, a worker may just have made the same change.
+            Err(Unwritten::Failed(error))
+                if matches!(error.class(), Class::Conflict | Class::AlreadyExists) =>
+            {
+                tracing::debug!(pair, ?write, %error, "it has changed; will decide again");
+                Attempt::Failed
+            }
             Err(error) => {
                 tracing::warn!(pair, ?write, %error, "cannot take access back; will retry");
                 Attempt::Failed

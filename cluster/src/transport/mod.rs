@@ -24,10 +24,8 @@ use hyper_util::{
     rt::{TokioExecutor, TokioTimer},
 };
 use kube::client::{AuthError, ConfigExt};
-use tokio::{
-    sync::Mutex,
-    time::{Instant, timeout_at},
-};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuardRef};
 use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
 
@@ -86,11 +84,18 @@ pub(crate) struct Transport {
     config: Arc<kube::Config>,
     http2: bool,
     connections: Mutex<Vec<Arc<Connection>>>,
+    /// Only for opening one. If every request passed it, they would go one in each round of tasks.
+    opening: tokio::sync::Mutex<()>,
 }
 
 impl Transport {
     pub(crate) fn new(config: Arc<kube::Config>) -> Self {
-        Self { config, http2: true, connections: Mutex::default() }
+        Self {
+            config,
+            http2: true,
+            connections: Mutex::default(),
+            opening: tokio::sync::Mutex::default(),
+        }
     }
 
     pub(crate) fn http1(config: Arc<kube::Config>) -> Self {
@@ -120,20 +125,24 @@ impl Transport {
         if may_have_expired {
             self.connections
                 .lock()
-                .await
                 .retain(|connection| connection.opened.elapsed() < SIGN_IN_AT_MOST_EVERY);
         }
         let failed = |error| self.credentials_error(&error).unwrap_or_else(|| unreached(&error));
         Ok((response.map_err(failed)?, connection))
     }
 
+    fn connection_with_room(&self) -> Option<Arc<Connection>> {
+        let has_room = |connection: &&_| Arc::strong_count(connection) <= STREAMS_PER_CONNECTION;
+        self.connections.lock().iter().find(has_room).cloned()
+    }
+
     async fn connection(&self) -> Result<Arc<Connection>, Error> {
-        let mut connections = self.connections.lock().await;
-        if let Some(connection) = connections
-            .iter()
-            .find(|connection| Arc::strong_count(connection) <= STREAMS_PER_CONNECTION)
-        {
-            return Ok(connection.clone());
+        if let Some(connection) = self.connection_with_room() {
+            return Ok(connection);
+        }
+        let _opening = self.opening.lock().await;
+        if let Some(connection) = self.connection_with_room() {
+            return Ok(connection);
         }
         let config = self.config.clone();
         let http2 = self.http2;
@@ -148,7 +157,7 @@ impl Transport {
         let connection = Arc::new(connection.map_err(|error| {
             self.credentials_error(&error).unwrap_or_else(|| Error::Credentials(error.to_string()))
         })?);
-        connections.push(connection.clone());
+        self.connections.lock().push(connection.clone());
         Ok(connection)
     }
 

@@ -83,15 +83,23 @@ pub(crate) struct Ticket {
 }
 
 impl Inner {
+    /// An item that is wanted in both directions goes up. Otherwise no pod would show its status
+    /// until the last of a burst had its copy.
     fn push(&mut self, item: &Item, direction: Direction, priority: Priority) {
         let since = match self.slots.get_mut(item) {
             Some(Slot::Working { again }) => {
-                let highest = again.map_or(priority, |(_, earlier)| earlier.max(priority));
-                *again = Some((direction, highest));
+                let (earlier, queued) = again.unwrap_or((direction, priority));
+                let direction = if earlier == Direction::Up { earlier } else { direction };
+                *again = Some((direction, queued.max(priority)));
                 return;
             }
-            Some(Slot::Queued { priority: queued, .. }) if *queued >= priority => return,
-            Some(Slot::Queued { since, .. }) => *since,
+            Some(&mut Slot::Queued { direction: earlier, priority: queued, since }) => {
+                let turns_up = earlier == Direction::Down && direction == Direction::Up;
+                if priority < queued || (priority == queued && !turns_up) {
+                    return;
+                }
+                since
+            }
             None => Instant::now(),
         };
         self.slots.insert(item.clone(), Slot::Queued { direction, priority, since });

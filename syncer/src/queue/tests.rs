@@ -37,6 +37,20 @@ async fn an_item_has_one_worker_and_comes_back_once_however_often_it_changed() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_item_that_is_wanted_in_both_directions_goes_up_past_a_backlog() {
+    for directions in [[Down, Up], [Up, Down]] {
+        let queue = flooded(&Arc::default(), 1, Down);
+        let want_both = || directions.map(|it| queue.push(&item("a"), it, Priority::Fresh));
+        let take = || ready(&queue).into_iter().find(|it| it.item == item("a")).unwrap();
+        want_both();
+        let ticket = take();
+        want_both();
+        drop(ticket);
+        assert_eq!(take().direction, Up);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn fresh_changes_go_first_without_starving_the_patrols_work() {
     let queue = Queue::new(Arc::default(), 1, vec!["Token"]);
     for name in ["old", "promoted"] {
