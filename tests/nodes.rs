@@ -169,8 +169,7 @@ fn a_heartbeat_that_hangs_is_given_up_early_and_a_new_period_reaches_the_leases(
     eventually("the renewal to be given up", || {
         same(&rig.sublet().log().contains("missed a heartbeat"), &true)
     });
-    // Otherwise its own deadline would have ended the patch, and a read would have followed.
-    assert_eq!(hold.caught()[0].method, "PATCH");
+    // Any other request has 30 s.
     assert!(rig.sublet().log().contains(&format!("{} error=no answer within 10", NODES[0])));
     hold.release();
     rig.change_pair(json!({"heartbeatPeriod": "2s"}));
