@@ -153,6 +153,10 @@ impl Ledger {
         self.doomed.insert(uid(original).into());
     }
 
+    pub(super) fn is_doomed(&self, original: &Value) -> bool {
+        self.doomed.contains(uid(original))
+    }
+
     /// Two watches tell of this, so it holds only once both have caught up.
     pub(super) fn has_kept_tokens(&self) -> Result<()> {
         let is_in_use =

@@ -263,6 +263,18 @@ impl Tenant {
         Ok(())
     }
 
+    /// An eviction that Sublet sees only once the copy has stopped looks like the removal of any
+    /// finished pod's copy, whose original stays.
+    fn delete_evicted_that_failed(&self, space: &Space) -> Result<()> {
+        for pod in POD.list(&space.tenant, &space.name)? {
+            let is_left = pod["status"]["phase"] == "Failed" && !is_terminating(&pod);
+            if is_left && self.ledger.lock().unwrap().is_doomed(&pod) {
+                self.delete(&space.tenant, &POD.path(&space.name, name_of(&pod)), false)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Ends whatever rightly keeps an object waiting, and then says whether both clusters are at
     /// rest.
     pub(super) fn has_converged(&mut self) -> Result<()> {
@@ -279,6 +291,7 @@ impl Tenant {
         NODES.iter().try_for_each(|node| self.cordon(node, false))?;
         for space in &self.spaces {
             self.delete_those_without(space, &POD, &CLAIM)?;
+            self.delete_evicted_that_failed(space)?;
             for sample in SAMPLES.iter().filter(|sample| sample.follows_service) {
                 self.delete_those_without(space, sample, &SERVICE)?;
             }

@@ -13,23 +13,32 @@ struct Trap {
     victim: Arc<Mutex<Option<u32>>>,
     /// The phase that was stored, or `scale`.
     steps: Arc<Mutex<Vec<String>>>,
+    /// While there is a victim: whether its one step is under way, or made. It could hear of that
+    /// from its watch, and make the next before the kill.
+    is_spent: Arc<Mutex<Option<bool>>>,
+}
+
+fn step_of(request: &Request) -> Option<&'static str> {
+    let phases = ["closing", "stopping", "asleep", "claimed", "starting", "awake"];
+    let phase = phases.into_iter().find(|it| request.mentions(&format!(r#"phase\":\"{it}"#)));
+    phase.or(request.path.ends_with("/scale").then_some("scale")).filter(|_| request.is_write())
 }
 
 impl Trap {
     fn set(rig: &Rig) -> Self {
         let trap = Self::default();
+        let is_spent = trap.is_spent.clone();
+        rig.to_super.inject(move |request| {
+            step_of(request)?;
+            std::mem::replace(is_spent.lock().unwrap().as_mut()?, true)
+                .then_some(Fault::Status(503))
+        });
         let own = trap.clone();
         rig.to_super.observe(move |exchange| {
-            let request = &exchange.request;
-            let phases = ["closing", "stopping", "asleep", "claimed", "starting", "awake"];
-            let phase =
-                phases.into_iter().find(|it| request.mentions(&format!(r#"phase\":\"{it}"#)));
-            let step = phase.or(request.path.ends_with("/scale").then_some("scale"));
-            if let Some(step) = step
-                && request.is_write()
-                && exchange.code.is_some_and(|code| code < 300)
-                && let Some(pid) = own.victim.lock().unwrap().take()
-            {
+            let (Some(step), None) = (step_of(&exchange.request), exchange.fault) else { return };
+            if exchange.code.is_none_or(|code| code >= 300) {
+                own.is_spent.lock().unwrap().iter_mut().for_each(|is_spent| *is_spent = false);
+            } else if let Some(pid) = own.victim.lock().unwrap().take() {
                 output_of(Command::new("sh").args(["-c", &format!("kill -KILL {pid}")])).unwrap();
                 own.steps.lock().unwrap().push(step.into());
             }
@@ -40,11 +49,20 @@ impl Trap {
     /// `start` returns the id of a new process.
     fn revive(&self, start: impl FnOnce() -> u32) {
         let mut victim = self.victim.lock().unwrap();
-        victim.get_or_insert_with(start);
+        victim.get_or_insert_with(|| {
+            *self.is_spent.lock().unwrap() = Some(false);
+            start()
+        });
+    }
+
+    /// A copy, since a revival while they are locked would deadlock with a kill.
+    fn steps(&self) -> Vec<String> {
+        self.steps.lock().unwrap().clone()
     }
 
     fn disarm(&self) -> String {
         self.victim.lock().unwrap().take();
+        self.is_spent.lock().unwrap().take();
         std::mem::take(&mut *self.steps.lock().unwrap()).join(" ")
     }
 }
@@ -71,12 +89,12 @@ fn killed_at_each_step_neither_sublet_nor_the_door_loses_anything() {
         });
     };
     until(&mut sleepy, "asleep");
-    eventually("the last kill", || same(&trap.steps.lock().unwrap().len(), &4));
+    eventually("the last kill", || same(&trap.steps().len(), &4));
     assert_eq!(trap.disarm(), "closing scale stopping asleep");
     sleepy.rig.config["pairs"][0]["sleep"]["after"] = json!(NOT_BY_ITSELF);
     evict(&space, &first);
     until(&mut sleepy, "awake");
-    eventually("the last kill", || same(&trap.steps.lock().unwrap().len(), &5));
+    eventually("the last kill", || same(&trap.steps().len(), &5));
     assert_eq!(trap.disarm(), "asleep claimed scale starting awake");
     sleepy.rig.run();
     let second = is_replaced(&space, &first);
@@ -96,9 +114,7 @@ fn killed_at_each_step_neither_sublet_nor_the_door_loses_anything() {
             door.insert(launch_door(&sleepy.rig, &sleepy.rig.config)).pid()
         });
     };
-    eventually("the sleep", || {
-        same(&trap.steps.lock().unwrap().len(), &3).inspect_err(|_| revive_door())
-    });
+    eventually("the sleep", || same(&trap.steps().len(), &3).inspect_err(|_| revive_door()));
     assert_eq!(trap.disarm(), "scale stopping asleep");
     eventually("the server to stop", || sleepy.is_asleep());
     revive_door();
@@ -106,7 +122,10 @@ fn killed_at_each_step_neither_sublet_nor_the_door_loses_anything() {
     let mut caller =
         sleepy.kubectl_command(&["get", "--raw=/version"]).stderr(Stdio::null()).spawn().unwrap();
     eventually("the wake", || {
-        same(&trap.steps.lock().unwrap().len(), &5).inspect_err(|_| revive_door())
+        let steps = trap.steps();
+        let story =
+            || format!("{steps:?}, {} starts, {:?}", sleepy.plane.starts(), sleepy.record());
+        same(&steps.len(), &5).with_context(story).inspect_err(|_| revive_door())
     });
     caller.kill().and_then(|()| caller.wait()).unwrap();
     assert_eq!(trap.disarm(), "asleep claimed scale starting awake");

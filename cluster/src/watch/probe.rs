@@ -4,7 +4,10 @@
 use std::{convert::Infallible, time::Duration};
 
 use futures::StreamExt;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use super::{Health, OVERRUN, Opened, Sink, Watch, event::Event};
 use crate::{Class, Error};
@@ -44,6 +47,17 @@ impl Watch {
         tokio::select! {
             never = self.run(sink) => never,
             never = probing => never,
+        }
+    }
+
+    /// For a watch that is not probed, while others of its server are. After a restore it would be
+    /// silent until the server's version had passed its own.
+    #[doc(hidden)]
+    pub async fn relist_at_each(&self, signal: &watch::Sender<()>) -> Infallible {
+        let mut signals = signal.subscribe();
+        loop {
+            let _ = signals.changed().await;
+            self.relist();
         }
     }
 

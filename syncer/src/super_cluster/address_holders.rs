@@ -6,11 +6,12 @@ use std::{
     collections::{HashMap, HashSet},
     convert::Infallible,
     net::IpAddr,
+    sync::Arc,
 };
 
 use parking_lot::{Mutex, RwLock};
 use serde::Deserialize;
-use sublet_cluster::{Head, Key, Object, Resource, Selector, Sink, Summarize, Watch};
+use sublet_cluster::{Client, Head, Key, Object, Resource, Selector, Sink, Summarize, Watch};
 use sublet_config::PairKey;
 use sublet_plan::{
     Dependency,
@@ -18,8 +19,6 @@ use sublet_plan::{
     resources::{PODS, SERVICES},
 };
 use tokio::sync::watch;
-
-use super::cluster::SuperCluster;
 
 /// The outside ones of a pod or a Service.
 struct Addresses(Vec<IpAddr>);
@@ -129,17 +128,20 @@ impl AddressHolders {
         (*self.is_listed.borrow() == [true; 2]).then(|| self.holders.iter().any(has_another))
     }
 
-    pub(super) async fn run(&self, cluster: &SuperCluster) -> Infallible {
-        let announce = &|changed: &[Dependency]| cluster.tell_pairs(changed);
+    pub(super) async fn run(
+        &self,
+        client: &Arc<Client>,
+        announce: &(dyn Fn(&[Dependency]) + Sync),
+        fell_behind: &watch::Sender<()>,
+    ) -> Infallible {
         let _ = self.is_wanted.subscribe().wait_for(|is_wanted| *is_wanted).await;
         let follow = async |index, resource: &Resource| {
             let health = watch::Sender::new(());
-            let client = cluster.client.clone();
-            let watch = Watch::new(client, resource.clone(), Selector::default(), health);
+            let watch = Watch::new(client.clone(), resource.clone(), Selector::default(), health);
             let follower = Follower { all: self, index, announce, unlisted: Mutex::default() };
             tokio::select! {
                 never = watch.run(&follower) => never,
-                never = cluster.relist_with_the_others(&watch) => never,
+                never = watch.relist_at_each(fell_behind) => never,
             }
         };
         tokio::select! {

@@ -269,9 +269,10 @@ impl SuperCluster {
 
     /// Keeps the caches current, and tells each pair of its changes.
     pub async fn watch_objects(&self) -> Infallible {
+        let announce = |changed: &[Dependency]| self.tell_pairs(changed);
         tokio::select! {
             never = self.run_watches() => never,
-            never = self.address_holders.run(self) => never,
+            never = self.address_holders.run(&self.client, &announce, &self.fell_behind) => never,
         }
     }
 

@@ -24,8 +24,8 @@ impl SuperCluster {
         tokio::select! {
             never = events.run(&router) => never,
             never = quotas.run(|change| self.quota_changed(&change)) => never,
-            never = self.relist_with_the_others(&events) => never,
-            never = self.relist_with_the_others(quotas.watch()) => never,
+            never = events.relist_at_each(&self.fell_behind) => never,
+            never = quotas.watch().relist_at_each(&self.fell_behind) => never,
             never = self.report_failures([&events, quotas.watch()], health.subscribe()) => never,
             never = compaction::when_pairs_leave(self) => never,
             never = compaction::after_bursts(self) => never,

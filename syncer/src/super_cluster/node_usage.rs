@@ -54,7 +54,7 @@ impl SuperCluster {
         };
         tokio::select! {
             never = pods.run(|_| {}) => never,
-            never = self.relist_with_the_others(pods.watch()) => never,
+            never = pods.watch().relist_at_each(&self.fell_behind) => never,
             never = measure => never,
         }
     }

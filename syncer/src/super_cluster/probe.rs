@@ -19,16 +19,6 @@ impl SuperCluster {
         }
     }
 
-    /// For a watch that is not probed. After a restore it would be silent until super's version had
-    /// passed its own.
-    pub(super) async fn relist_with_the_others(&self, watch: &Watch) -> Infallible {
-        let mut fell_behind = self.fell_behind.subscribe();
-        loop {
-            let _ = fell_behind.changed().await;
-            watch.relist();
-        }
-    }
-
     /// Those that were looked at within `recent` are left out.
     pub(crate) async fn probe(
         &self,
