@@ -16,14 +16,14 @@ pub(super) const EPISODES: [fn(&mut Scene); 4] = [tighten, join_and_leave, fail_
 /// The storm goes on meanwhile, and one of the first writes is fatal.
 #[track_caller]
 fn until(scene: &mut Scene, what: &str, check: impl Fn(&Scene) -> Result<()>) {
-    let fuse = scene.weather.u32(..4);
-    scene.storm.lock().unwrap().set(FORCE, Some(fuse));
+    scene.storm.lock().unwrap().force = FORCE;
+    scene.storm.lock().unwrap().fuse = Some(scene.weather.u32(..4));
     eventually(what, || {
         scene.revive();
         scene.tick();
         check(scene)
     });
-    scene.storm.lock().unwrap().set(FORCE, None);
+    scene.storm.lock().unwrap().fuse = None;
 }
 
 /// Whether `sublet` copies a new object of a tenant's.

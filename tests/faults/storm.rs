@@ -83,11 +83,6 @@ impl Storm {
         shared
     }
 
-    pub(super) fn set(&mut self, force: u32, fuse: Option<u32>) {
-        self.force = force;
-        self.fuse = fuse;
-    }
-
     pub(super) fn total(&self) -> usize {
         self.faults.values().sum()
     }

@@ -19,9 +19,13 @@ struct Trap {
 }
 
 fn step_of(request: &Request) -> Option<&'static str> {
+    if !request.is_write() {
+        return None;
+    }
     let phases = ["closing", "stopping", "asleep", "claimed", "starting", "awake"];
     let phase = phases.into_iter().find(|it| request.mentions(&format!(r#"phase\":\"{it}"#)));
-    phase.or(request.path.ends_with("/scale").then_some("scale")).filter(|_| request.is_write())
+    let scale = request.path.ends_with("/scale").then_some("scale");
+    phase.or(scale)
 }
 
 impl Trap {
@@ -30,14 +34,17 @@ impl Trap {
         let is_spent = trap.is_spent.clone();
         rig.to_super.inject(move |request| {
             step_of(request)?;
-            std::mem::replace(is_spent.lock().unwrap().as_mut()?, true)
-                .then_some(Fault::Status(503))
+            let mut is_spent = is_spent.lock().unwrap();
+            let was_spent = std::mem::replace(is_spent.as_mut()?, true);
+            was_spent.then_some(Fault::Status(503))
         });
         let own = trap.clone();
         rig.to_super.observe(move |exchange| {
             let (Some(step), None) = (step_of(&exchange.request), exchange.fault) else { return };
             if exchange.code.is_none_or(|code| code >= 300) {
-                own.is_spent.lock().unwrap().iter_mut().for_each(|is_spent| *is_spent = false);
+                if let Some(is_spent) = own.is_spent.lock().unwrap().as_mut() {
+                    *is_spent = false;
+                }
             } else if let Some(pid) = own.victim.lock().unwrap().take() {
                 output_of(Command::new("sh").args(["-c", &format!("kill -KILL {pid}")])).unwrap();
                 own.steps.lock().unwrap().push(step.into());
