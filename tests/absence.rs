@@ -116,7 +116,8 @@ fn a_running_copy_that_loses_its_label_is_not_taken_for_lost() {
 
 #[test]
 fn the_patroller_notices_a_stalled_watch_on_either_side() {
-    let rig = Rig::start(Setup::patrolling());
+    // This starts the watch that measures super's nodes.
+    let rig = Rig::start(Setup { pair: json!({"scheduler": "tenant"}), ..Setup::patrolling() });
     let space = rig.space();
     space.config_map("app", "v");
     settles("the copy", || space.is_synced("configmaps/app"));
@@ -143,4 +144,29 @@ fn the_patroller_notices_a_stalled_watch_on_either_side() {
             rig.to_super.log().into_iter().find(|it| it.request.path == whole).context("no list")
         });
     }
+    eventually("the pods on nodes", || {
+        let is_list = |path: &str| path.contains("spec.nodeName") && path.contains("limit=500");
+        rig.to_super.log().into_iter().find(|it| is_list(&it.request.path)).context("no list")
+    });
+}
+
+#[test]
+fn a_probe_that_keeps_failing_does_not_hide_another_watchs_stall() {
+    let rig = Rig::start(Setup::patrolling());
+    let space = rig.space();
+    space.config_map("app", "v");
+    settles("the copy", || space.is_synced("configmaps/app"));
+    rig.to_tenant.inject(|request| {
+        (request.is_probe() && !request.path.contains("/configmaps")).then_some(Fault::Status(500))
+    });
+    // By then, patrols that stayed at a failed turn would be at one without ConfigMaps.
+    eventually("failed patrols", || {
+        ensure!(rig.metric("sublet_patrol_runs_total", &["result=failed"]) >= 2);
+        Ok(())
+    });
+    rig.to_tenant.stall_watches("/configmaps");
+    space.edit("configmaps/app", json!({"data": {"key": "missed"}}));
+    settles("the missed edit", || {
+        same(&space.copy_now("configmaps/app")?["data"]["key"], "missed")
+    });
 }

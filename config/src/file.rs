@@ -1,13 +1,14 @@
 //! The shape of the YAML. Values keep their place in the file, for error messages.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     io::{self, Read},
     path::Path,
 };
 
 use serde::Deserialize;
-use serde_saphyr::UserMessageFormatter;
+use serde_saphyr::{MessageFormatter, UserMessageFormatter};
 
 use crate::{
     Allow, Counted, CustomResource, DataKind, Error, Limits, Network, Patch, PodSecurity, Quantity,
@@ -243,13 +244,27 @@ pub(crate) struct Patrol {
     pub period: Option<Text>,
 }
 
+/// The parser's messages, but with what was expected where it says only "invalid".
+struct Wording;
+
+impl MessageFormatter for Wording {
+    fn format_message<'a>(&self, error: &'a serde_saphyr::Error) -> Cow<'a, str> {
+        match error {
+            serde_saphyr::Error::InvalidScalar { ty: "boolean", .. } => {
+                "expected true or false".into()
+            }
+            _ => UserMessageFormatter.format_message(error),
+        }
+    }
+}
+
 pub(crate) fn read(path: &Path) -> Result<File, Error> {
     let bytes = read_capped(path).map_err(|error| Error::new(path, None, error.to_string()))?;
     let mut documents = serde_saphyr::from_slice_multiple::<File>(&bytes).map_err(|error| {
         let line = error.location().map(|place| place.line());
-        let message = error.without_snippet().render_with_formatter(&UserMessageFormatter);
+        let message = error.without_snippet().render_with_formatter(&Wording);
         let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
-        Error::new(path, line, problem.replace("invalid boolean", "expected true or false"))
+        Error::new(path, line, problem)
     })?;
     if let Some(second) = documents.get(1) {
         let line = Some(second.version.line);

@@ -76,7 +76,7 @@ fn rage(scene: &mut Scene, faults: usize, kills: usize) {
 /// but overdue Warnings.
 fn calm(scene: &mut Scene) {
     scene.storm.lock().unwrap().force = 0;
-    scene.trap.revive(&mut scene.rig, || {});
+    scene.trap.revive(&mut scene.rig);
     let held = scene.tenant.held.iter().map(|name| format!("held PersistentVolumeClaim {name}"));
     let mut held: Vec<_> = held.collect();
     held.sort();

@@ -1,13 +1,7 @@
 //! Sublet is killed after each write of a whole life cycle, and each stage ends as it does with no
 //! kill.
 
-use std::{
-    collections::HashSet,
-    io::Write,
-    sync::{Arc, Mutex},
-    thread,
-    time::Duration,
-};
+use std::{io::Write, thread, time::Duration};
 
 use super::{
     offers::{self, OFFERS},
@@ -17,7 +11,6 @@ use super::{
         is_terminating, loose, marked_uid, strict, with_grants,
     },
     stage,
-    trap::{Trap, is_applied, is_sync_write},
 };
 use crate::harness::*;
 
@@ -26,67 +19,18 @@ const MAX_KILLS_A_STAGE: usize = 100;
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 const LOOKS_BEFORE_A_CHECK: u32 = 75;
 
-/// Lets each process make one write, and kills it for that.
-#[derive(Default)]
-struct Executioner {
-    /// The one write is under way, or made.
-    is_spent: bool,
-    /// A token is lost with the process that asked for it, so only the first request for it is
-    /// fatal.
-    tokens: HashSet<Vec<u8>>,
-    fatal: Vec<String>,
+fn executioner_of(rig: &Rig) -> Executioner {
+    Executioner::watch(&[&rig.to_tenant, &rig.to_super], |request| {
+        is_sync_write(request).then(|| format!("{} {}", request.method, request.path))
+    })
 }
 
-impl Executioner {
-    fn cares(&self, request: &Request) -> bool {
-        is_sync_write(request) && !self.tokens.contains(&request.body)
-    }
-
-    fn watch(rig: &Rig, trap: &Trap) -> Arc<Mutex<Self>> {
-        let shared = Arc::<Mutex<Self>>::default();
-        for proxy in [&rig.to_tenant, &rig.to_super] {
-            let state = shared.clone();
-            proxy.inject(move |request| {
-                let mut state = state.lock().unwrap();
-                (state.cares(request) && std::mem::replace(&mut state.is_spent, true))
-                    .then_some(Fault::Status(503))
-            });
-            let state = shared.clone();
-            let trap = trap.clone();
-            proxy.observe(move |exchange| {
-                let mut state = state.lock().unwrap();
-                let request = &exchange.request;
-                if exchange.fault.is_some() || !state.cares(request) {
-                    return;
-                }
-                if !is_applied(exchange) {
-                    state.is_spent = false;
-                    return;
-                }
-                state.tokens.extend(request.path.ends_with("/token").then(|| request.body.clone()));
-                state.fatal.push(format!("{} {}", request.method, request.path));
-                drop(state);
-                trap.spring();
-            });
-        }
-        shared
-    }
-
-    /// Ends `sublet`, and spares later ones. Returns the fatal writes.
-    fn dismiss(shared: &Mutex<Self>, rig: &mut Rig, trap: &Trap) -> Vec<String> {
-        trap.disarm();
-        rig.assert_no_panic();
-        rig.kill();
-        for proxy in [&rig.to_tenant, &rig.to_super] {
-            proxy.heal();
-            proxy.observe(|_| {});
-        }
-        std::mem::take(&mut shared.lock().unwrap().fatal)
-    }
-}
-
-fn tend(rig: &mut Rig, trap: &Trap, executioner: &Mutex<Executioner>) -> bool {
-    trap.revive(rig, || executioner.lock().unwrap().is_spent = false)
+/// Returns the fatal writes.
+fn dismiss(executioner: &Executioner, rig: &mut Rig) -> Vec<String> {
+    let fatal = executioner.dismiss();
+    rig.assert_no_panic();
+    rig.kill();
+    fatal
 }
 
 /// What both clusters have, without what differs from run to run: UIDs, versions, times and nodes.
@@ -224,19 +168,19 @@ fn live(space: &Space, tend: Tend<'_>, mut rest: impl FnMut(&str, Tend<'_>)) {
 }
 
 /// A kill between the two identity records must not leave the pair held.
-fn start_for_the_first_time(rig: &mut Rig, trap: &Trap) {
-    let executioner = Executioner::watch(rig, trap);
+fn start_for_the_first_time(rig: &mut Rig) {
+    let executioner = executioner_of(rig);
     let system = rig.space_to_be("kube-system");
-    across_kills("both records", &mut || tend(rig, trap, &executioner), || {
+    across_kills("both records", &mut || executioner.revive(rig), || {
         let own = system.tenant.get("/namespaces/kube-system")?;
         ensure!(own["metadata"]["annotations"]["tenancy.x-k8s.io/super-uid"].is_string());
         system.super_.get(&format!("/namespaces/{}", system.copy_name)).map(drop)
     });
-    assert!(Executioner::dismiss(&executioner, rig, trap).len() >= 2);
+    assert!(dismiss(&executioner, rig).len() >= 2);
 }
 
 /// Rule 14: each copy loses what it was granted, with the tenant down. Returns the fatal writes.
-fn tighten(rig: &mut Rig, trap: &Trap) -> Vec<String> {
+fn tighten(rig: &mut Rig) -> Vec<String> {
     let space = rig.space_to_be("default");
     rig.run();
     for sample in with_grants() {
@@ -245,12 +189,13 @@ fn tighten(rig: &mut Rig, trap: &Trap) -> Vec<String> {
     eventually("the grants", || has_converged(&space));
     rig.stop();
     rig.change_pair(json!({"allow": strict()}));
-    let executioner = Executioner::watch(rig, trap);
+    let executioner = executioner_of(rig);
     rig.to_tenant.inject(|_| Some(Fault::Drop));
-    across_kills("access to be taken back", &mut || tend(rig, trap, &executioner), || {
+    across_kills("access to be taken back", &mut || executioner.revive(rig), || {
         has_no_grants(&space)
     });
-    let fatal = Executioner::dismiss(&executioner, rig, trap);
+    let fatal = dismiss(&executioner, rig);
+    rig.to_tenant.heal();
     rig.change_pair(json!({"allow": loose()}));
     rig.run();
     settles("the grants to return", || has_converged(&space));
@@ -261,8 +206,7 @@ fn tighten(rig: &mut Rig, trap: &Trap) -> Vec<String> {
 fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharmed() {
     // With none to spare, a node comes and goes with its pod.
     let mut rig = stage::rig("1h", json!({"nodes": {"atLeast": 0}, "network": {}}));
-    let trap = Trap::default();
-    start_for_the_first_time(&mut rig, &trap);
+    start_for_the_first_time(&mut rig);
     rig.run();
     let [calm, stormy] = ["calm", "stormy"].map(|name| rig.space_to_be(name));
     let mut expected = Vec::new();
@@ -270,9 +214,9 @@ fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharm
 
     rig.stop();
     let pods = record(&stormy.tenant, &stormy.up("pods"));
-    let executioner = Executioner::watch(&rig, &trap);
+    let executioner = executioner_of(&rig);
     let mut expected = expected.into_iter();
-    live(&stormy, &mut || tend(&mut rig, &trap, &executioner), |stage, tend| {
+    live(&stormy, &mut || executioner.revive(&mut rig), |stage, tend| {
         let expected = expected.next().unwrap();
         across_kills(stage, tend, || same(&state(&stormy)?, &expected));
         settles(stage, || {
@@ -280,8 +224,8 @@ fn killed_after_every_write_of_a_life_cycle_it_ends_each_stage_as_it_does_unharm
             same(&state(&stormy)?, &expected)
         });
     });
-    let mut fatal = Executioner::dismiss(&executioner, &mut rig, &trap);
-    fatal.extend(tighten(&mut rig, &trap));
+    let mut fatal = dismiss(&executioner, &mut rig);
+    fatal.extend(tighten(&mut rig));
 
     for pod in pods.lock().unwrap().iter() {
         assert_eq!(rig.super_.nodes.starts(uid(pod)), 1);

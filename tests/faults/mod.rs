@@ -11,4 +11,3 @@ mod scene;
 mod stage;
 mod storm;
 mod tenant;
-mod trap;

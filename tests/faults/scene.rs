@@ -9,7 +9,7 @@ use std::{
 use fastrand::Rng;
 use sublet_lab::ScaledPlane;
 
-use super::{ledger::Ledger, samples::SAMPLES, stage, storm::Storm, tenant::Tenant, trap::Trap};
+use super::{ledger::Ledger, samples::SAMPLES, stage, storm::Storm, tenant::Tenant};
 use crate::harness::*;
 
 const BETWEEN_ACTIONS: Duration = Duration::from_millis(40);
@@ -65,7 +65,7 @@ impl Scene {
 
     pub(super) fn revive(&mut self) {
         if Instant::now() >= self.back_at {
-            self.trap.revive(&mut self.rig, || {});
+            self.trap.revive(&mut self.rig);
         }
     }
 

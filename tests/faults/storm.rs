@@ -9,10 +9,7 @@ use std::{
 use fastrand::Rng;
 use sublet_lab::Exchange;
 
-use super::{
-    samples::SAMPLES,
-    trap::{Trap, is_applied},
-};
+use super::samples::SAMPLES;
 use crate::harness::*;
 
 const ANY_REQUEST: [Fault; 7] = [

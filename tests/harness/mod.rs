@@ -7,6 +7,7 @@ mod failure;
 mod pairs;
 mod rig;
 mod space;
+mod trap;
 
 use std::{
     fmt::Debug,
@@ -27,6 +28,7 @@ pub(crate) use self::{
     definitions::{DEFINITIONS, definition, ensure_created, public},
     rig::{BINARY, Rig, Setup, is_routine, sublet, unique},
     space::{Space, condition, pod, uid},
+    trap::{Executioner, Trap, is_applied, is_sync_write},
 };
 
 pub(crate) const NODES: [&str; 2] = ["node-a", "node-b"];

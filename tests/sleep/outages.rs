@@ -1,77 +1,18 @@
 //! Sleep and wakes, while Sublet or its door is down, or is killed.
 
-use std::{
-    process::Stdio,
-    sync::{Arc, Mutex},
-};
+use std::process::Stdio;
 
 use super::*;
 
-/// Kills one process whenever super has applied a step of a sleep or a wake, before it hears of that.
-#[derive(Clone, Default)]
-struct Trap {
-    victim: Arc<Mutex<Option<u32>>>,
-    /// The phase that was stored, or `scale`.
-    steps: Arc<Mutex<Vec<String>>>,
-    /// While there is a victim: whether its one step is under way, or made. It could hear of that
-    /// from its watch, and make the next before the kill.
-    is_spent: Arc<Mutex<Option<bool>>>,
-}
-
-fn step_of(request: &Request) -> Option<&'static str> {
+/// The phase that a write stores, or `scale`.
+fn step_of(request: &Request) -> Option<String> {
     if !request.is_write() {
         return None;
     }
     let phases = ["closing", "stopping", "asleep", "claimed", "starting", "awake"];
     let phase = phases.into_iter().find(|it| request.mentions(&format!(r#"phase\":\"{it}"#)));
     let scale = request.path.ends_with("/scale").then_some("scale");
-    phase.or(scale)
-}
-
-impl Trap {
-    fn set(rig: &Rig) -> Self {
-        let trap = Self::default();
-        let is_spent = trap.is_spent.clone();
-        rig.to_super.inject(move |request| {
-            step_of(request)?;
-            let mut is_spent = is_spent.lock().unwrap();
-            let was_spent = std::mem::replace(is_spent.as_mut()?, true);
-            was_spent.then_some(Fault::Status(503))
-        });
-        let own = trap.clone();
-        rig.to_super.observe(move |exchange| {
-            let (Some(step), None) = (step_of(&exchange.request), exchange.fault) else { return };
-            if exchange.code.is_none_or(|code| code >= 300) {
-                if let Some(is_spent) = own.is_spent.lock().unwrap().as_mut() {
-                    *is_spent = false;
-                }
-            } else if let Some(pid) = own.victim.lock().unwrap().take() {
-                output_of(Command::new("sh").args(["-c", &format!("kill -KILL {pid}")])).unwrap();
-                own.steps.lock().unwrap().push(step.into());
-            }
-        });
-        trap
-    }
-
-    /// `start` returns the id of a new process.
-    fn revive(&self, start: impl FnOnce() -> u32) {
-        let mut victim = self.victim.lock().unwrap();
-        victim.get_or_insert_with(|| {
-            *self.is_spent.lock().unwrap() = Some(false);
-            start()
-        });
-    }
-
-    /// A copy, since a revival while they are locked would deadlock with a kill.
-    fn steps(&self) -> Vec<String> {
-        self.steps.lock().unwrap().clone()
-    }
-
-    fn disarm(&self) -> String {
-        self.victim.lock().unwrap().take();
-        self.is_spent.lock().unwrap().take();
-        std::mem::take(&mut *self.steps.lock().unwrap()).join(" ")
-    }
+    phase.or(scale).map(Into::into)
 }
 
 #[test]
@@ -84,25 +25,22 @@ fn killed_at_each_step_neither_sublet_nor_the_door_loses_anything() {
     eventually("its size", || same(&sleepy.record()?["replicas"], &2));
     sleepy.rig.stop();
     sleepy.rig.config["pairs"][0]["sleep"]["after"] = json!("5s");
-    let trap = Trap::set(&sleepy.rig);
+    let executioner = Executioner::watch(&[&sleepy.rig.to_super], step_of);
     let until = |sleepy: &mut Sleepy, phase: &str| {
         eventually(phase, || {
             same(&sleepy.record().unwrap_or_default()["phase"], phase).inspect_err(|_| {
-                trap.revive(|| {
-                    sleepy.rig.launch(&[]);
-                    sleepy.rig.sublet().pid()
-                });
+                executioner.revive(&mut sleepy.rig);
             })
         });
     };
     until(&mut sleepy, "asleep");
-    eventually("the last kill", || same(&trap.steps().len(), &4));
-    assert_eq!(trap.disarm(), "closing scale stopping asleep");
+    eventually("the last kill", || same(&executioner.fatal_writes().len(), &4));
+    assert_eq!(executioner.dismiss().join(" "), "closing scale stopping asleep");
     sleepy.rig.config["pairs"][0]["sleep"]["after"] = json!(NOT_BY_ITSELF);
     evict(&space, &first);
     until(&mut sleepy, "awake");
-    eventually("the last kill", || same(&trap.steps().len(), &5));
-    assert_eq!(trap.disarm(), "asleep claimed scale starting awake");
+    eventually("the last kill", || same(&executioner.fatal_writes().len(), &5));
+    assert_eq!(executioner.dismiss().join(" "), "asleep claimed scale starting awake");
     sleepy.rig.run();
     let second = is_replaced(&space, &first);
     assert_eq!(sleepy.plane.replicas().unwrap(), 2);
@@ -116,26 +54,28 @@ fn killed_at_each_step_neither_sublet_nor_the_door_loses_anything() {
     sleepy.store(&closing);
     let mut door = None;
     let mut revive_door = || {
-        trap.revive(|| {
+        executioner.revive_with(|| {
             door = None;
             door.insert(launch_door(&sleepy.rig, &sleepy.rig.config)).pid()
         });
     };
-    eventually("the sleep", || same(&trap.steps().len(), &3).inspect_err(|_| revive_door()));
-    assert_eq!(trap.disarm(), "scale stopping asleep");
+    eventually("the sleep", || {
+        same(&executioner.fatal_writes().len(), &3).inspect_err(|_| revive_door())
+    });
+    assert_eq!(executioner.dismiss().join(" "), "scale stopping asleep");
     eventually("the server to stop", || sleepy.is_asleep());
     revive_door();
     // Its caller goes with it, and the wake goes on.
     let mut caller =
         sleepy.kubectl_command(&["get", "--raw=/version"]).stderr(Stdio::null()).spawn().unwrap();
     eventually("the wake", || {
-        let steps = trap.steps();
+        let steps = executioner.fatal_writes();
         let story =
             || format!("{steps:?}, {} starts, {:?}", sleepy.plane.starts(), sleepy.record());
         same(&steps.len(), &5).with_context(story).inspect_err(|_| revive_door())
     });
     caller.kill().and_then(|()| caller.wait()).unwrap();
-    assert_eq!(trap.disarm(), "asleep claimed scale starting awake");
+    assert_eq!(executioner.dismiss().join(" "), "asleep claimed scale starting awake");
     drop(door);
     let _door = sleepy.door();
     let pods = sleepy.kubectl(&["get", "pods", "--namespace", &space.name, "--output=name"]);

@@ -83,8 +83,8 @@ pub(crate) struct Ticket {
 }
 
 impl Inner {
-    /// An item that is wanted in both directions goes up. Otherwise no pod would show its status
-    /// until the last of a burst had its copy.
+    /// An item that is wanted in both directions goes up, unless it is queued and one of them has a
+    /// higher priority. Otherwise no pod would show its status until the last of a burst had its copy.
     fn push(&mut self, item: &Item, direction: Direction, priority: Priority) {
         let since = match self.slots.get_mut(item) {
             Some(Slot::Working { again }) => {
