@@ -41,6 +41,12 @@ fn a_tenant_asks_for_no_heartbeats_and_runs_nothing_that_reads_them() {
     assert_eq!(pair.unwrap()["metadata"]["labels"]["tenancy.x-k8s.io/heartbeat"], "false");
     let control_plane = of_kind(&objects, "StatefulSet").to_string();
     assert!(control_plane.contains("-nodelifecycle"), "{control_plane}");
+
+    // The manual's recipe for Kamaji says the same.
+    let manual = read("docs/tenants.md");
+    let labelling = manual.lines().find(|line| line.contains("label secret acme-admin-kubeconfig"));
+    assert!(labelling.unwrap().ends_with(" tenancy.x-k8s.io/heartbeat=false"));
+    assert!(read("docs/examples/kamaji.yaml").contains("-nodelifecycle"));
 }
 
 #[test]
