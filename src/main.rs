@@ -1,5 +1,7 @@
 //! The `sublet` program: command line, HTTP routes and wiring.
 
+#[cfg(target_arch = "x86_64")]
+mod allocator;
 mod cli;
 mod commands;
 mod config;
@@ -22,15 +24,11 @@ use std::{io, process::ExitCode};
 
 use clap::Parser;
 
-/// Deciding unpacks JSON into many small blocks, for which glibc's allocator takes a fifth of all
-/// CPU.
-#[cfg(target_arch = "x86_64")]
-#[global_allocator]
-static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
-
 fn main() -> ExitCode {
     let cli = cli::Cli::parse();
     logging::start(cli.log_format, cli.log_level);
+    #[cfg(target_arch = "x86_64")]
+    allocator::give_back_freed_memory();
     sublet_listener::raise_file_limit();
     commands::dispatch(cli.command).unwrap_or_else(|error| {
         // As after `| head`, which has all that it wants.
