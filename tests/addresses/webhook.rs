@@ -86,6 +86,40 @@ fn a_tenant_picks_only_what_is_free_and_allowed_and_is_told_of_the_rest() {
 }
 
 #[test]
+fn what_a_deleted_service_had_can_be_picked_before_super_has_freed_it() {
+    let space = GATEWAY.space();
+    let picking = |name| {
+        let mut asked = node_port_service(name, 30013);
+        asked["spec"]["clusterIP"] = json!("10.96.0.180");
+        asked
+    };
+    let old = space.create("services", picking("old"));
+    assert_true(&space, &old);
+    let services = format!("/namespaces/{}/services", GATEWAY.key.namespace(&space.name));
+    let is = |method: &'static str| {
+        let services = services.clone();
+        move |request: &Request| request.method == method && request.path.contains(&services)
+    };
+    let deletion = GATEWAY.to_super.hold(is("DELETE"));
+    let refusal = GATEWAY.to_super.hold_replies(is("POST"));
+    space.delete("services/old");
+    eventually("the copy's deletion", || same(&deletion.caught().is_empty(), &false));
+    let new = std::thread::scope(|scope| {
+        let creating = scope.spawn(|| space.create("services", picking("new")));
+        eventually("super to refuse", || same(&refusal.caught().is_empty(), &false));
+        deletion.release();
+        eventually("super to free them", || {
+            let log = GATEWAY.to_super.log();
+            same(&log.iter().any(|it| is("DELETE")(&it.request) && is_applied(it)), &true)
+        });
+        refusal.release();
+        creating.join().unwrap()
+    });
+    assert_eq!(allocated(&new), allocated(&old));
+    assert_true(&space, &new);
+}
+
+#[test]
 fn a_second_create_fails_as_in_any_cluster_and_many_at_once_are_all_true() {
     let space = GATEWAY.space();
     let create = |number: usize| {

@@ -19,7 +19,7 @@ use sublet_plan::{
 };
 use tokio::{
     sync::Semaphore,
-    time::{Instant, sleep, timeout},
+    time::{Instant, sleep, timeout, timeout_at},
 };
 
 use super::ranges::TenantRanges;
@@ -34,6 +34,9 @@ const DEADLINE: Duration = Duration::from_millis(WEBHOOK_SECONDS * 1000 - 500);
 const AT_ONCE: u32 = 8;
 /// For the copy of a new namespace to come, or that of a deleted Service to go.
 const PLACE_PATIENCE: Duration = Duration::from_millis(500);
+/// From a request's arrival, for super to free an address or a node port that it picks.
+const PICK_PATIENCE: Duration = Duration::from_millis(1500);
+const PICK_AGAIN_AFTER: Duration = Duration::from_millis(250);
 /// A younger reservation may be for a request that the tenant is about to store.
 const IN_FLIGHT: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_millis(5);
@@ -103,9 +106,7 @@ impl Admitter {
         self.writer.cpu.pace().await;
         let (uid, admission) = self.writer.cpu.run_on(review.len(), || self.read(review));
         let mut response = match admission {
-            ControlFlow::Continue(admission) => {
-                self.answer(admission, DEADLINE.saturating_sub(started.elapsed())).await
-            }
+            ControlFlow::Continue(admission) => self.answer(admission, started).await,
             ControlFlow::Break(response) => response,
         };
         response["uid"] = uid;
@@ -137,12 +138,13 @@ impl Admitter {
         )
     }
 
-    async fn answer(&self, mut admission: Admission, within: Duration) -> Value {
+    async fn answer(&self, mut admission: Admission, started: Instant) -> Value {
         if !admission.needs_reservation() {
             return admission.answer();
         }
         let late = |_| Unreserved("the super cluster did not answer in time".into());
-        let reserved = timeout(within, self.reserve(&mut admission)).await.map_err(late).flatten();
+        let reserving = self.reserve(&mut admission, started);
+        let reserved = timeout_at(started + DEADLINE, reserving).await.map_err(late).flatten();
         let Err(Unreserved(why)) = reserved else { return admission.answer() };
         let why = self.caches().settings.rename(&why, admission.key.namespace());
         let why = Printable(&why);
@@ -159,9 +161,8 @@ impl Admitter {
         self.caches().object(Side::Super, &SERVICES, key)
     }
 
-    async fn reserve(&self, admission: &mut Admission) -> Result<(), Unreserved> {
-        let settings = &self.caches().settings;
-        if settings.paused {
+    async fn reserve(&self, admission: &mut Admission, started: Instant) -> Result<(), Unreserved> {
+        if self.caches().settings.paused {
             return Err(Unreserved("the pair is paused".into()));
         }
         self.gate.reached(Access::Open).await;
@@ -174,7 +175,7 @@ impl Admitter {
             timeout(IN_FLIGHT, until(|| has_room().then_some(()))).await.map_err(|_| {
                 Unreserved("too many of this cluster's reservations are unclaimed".into())
             })?;
-            match self.perform(&admission.reserve(&place, settings, Timestamp::now())).await {
+            match self.create_patiently(admission, &place, started).await {
                 Ok(()) => {}
                 // Another request for the same Service.
                 Err(Outcome::Overtaken) => {
@@ -199,6 +200,27 @@ impl Admitter {
             self.cancel(&reservation).await?;
         }
         Err(Unreserved("each one that the super cluster offered was in use".into()))
+    }
+
+    /// Makes the reservation, and tries again for a while if a pick of its is in use.
+    async fn create_patiently(
+        &self,
+        admission: &Admission,
+        place: &Key,
+        started: Instant,
+    ) -> Result<(), Outcome> {
+        loop {
+            let is_last = started.elapsed() >= PICK_PATIENCE;
+            let step = admission.reserve(place, &self.caches().settings, Timestamp::now());
+            match self.perform(&step).await {
+                Err(Outcome::Failed(error))
+                    if !is_last && admission.may_come_free(&error.for_owner()) =>
+                {
+                    sleep(PICK_AGAIN_AFTER).await;
+                }
+                result => return result,
+            }
+        }
     }
 
     async fn hand_over(

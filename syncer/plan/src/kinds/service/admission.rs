@@ -226,15 +226,29 @@ impl Admission {
         reservation::create(place, body)
     }
 
-    /// Stops asking for the values that super's refusal names, or else for any. Returns whether
-    /// that leaves something else to try.
-    pub fn yield_to(&mut self, refusal: &str) -> bool {
+    /// What it still asks super for: the values that `refusal` names, and the others.
+    fn picks(&self, refusal: &str) -> (Vec<Allocated>, Vec<Allocated>) {
         let ports = self.ports.iter().filter_map(|need| need.asked).map(NodePort);
         let ports = ports.filter(|port| self.is_available(*port));
         let asked = self.asked_addresses().into_iter().map(Address).chain(ports);
         let words = refusal.split([' ', '"']).map(|word| word.trim_end_matches(':'));
         let in_refusal: BTreeSet<_> = words.filter_map(Allocated::parse).collect();
-        let (named, others): (Vec<_>, Vec<_>) = asked.partition(|value| in_refusal.contains(value));
+        asked.partition(|value| in_refusal.contains(value))
+    }
+
+    /// Whether the refusal is of a value that a Service may have just let go. Super frees one only
+    /// after its watches have shown that, so no cache can tell. One that was replaced before is
+    /// not worth a wait each time that its manifest is applied.
+    pub fn may_come_free(&self, refusal: &str) -> bool {
+        let (named, _) = self.picks(refusal);
+        refusal.contains("already allocated")
+            && named.iter().any(|value| !self.replaced.0.contains_key(value))
+    }
+
+    /// Stops asking for the values that super's refusal names, or else for any. Returns whether
+    /// that leaves something else to try.
+    pub fn yield_to(&mut self, refusal: &str) -> bool {
+        let (named, others) = self.picks(refusal);
         let given_up = if named.is_empty() { others } else { named };
         let has_changed = !given_up.is_empty();
         self.unavailable.extend(given_up);

@@ -138,6 +138,27 @@ fn a_reservation_becomes_the_copy_of_its_own_service_or_goes_when_it_is_old() {
 }
 
 #[test]
+fn only_a_new_pick_that_is_in_use_is_worth_asking_for_again() {
+    let in_use = "Invalid value: 30001: provided port is already allocated";
+    let out_of_range = "Invalid value: 30001: provided port is not in the valid range";
+    let given = service(with_node_ports(&[(80, 31_000)]));
+    let replaced =
+        with(given.clone(), json!({"metadata": {"annotations": {marks::REPLACED: "30001=31000"}}}));
+    for (old, refusal, expected) in [
+        (&Value::Null, in_use, true),
+        (&given, in_use, true),
+        (&replaced, in_use, false),
+        (&Value::Null, out_of_range, false),
+        (&Value::Null, "Invalid value: 30002: provided port is already allocated", false),
+    ] {
+        let object = service(with_node_ports(&[(80, 30_001)]));
+        let request = json!({"namespace": "shop", "object": object, "oldObject": old});
+        let admission = Admission::of(&request, &crate::fixture::settings(), |_| Value::Null);
+        assert_eq!(admission.unwrap().may_come_free(refusal), expected, "{refusal} after {old}");
+    }
+}
+
+#[test]
 fn no_shape_of_review_panics_an_admission() {
     let spec = with(
         with_node_ports(&[(80, 30_001)]),
