@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use sublet_lab::{Exchange, Proxy};
+use sublet_lab::{Exchange, Proxy, output_of};
 
 use super::*;
 
@@ -29,13 +29,7 @@ impl Trap {
     pub(crate) fn spring(&self) -> bool {
         let mut victim = self.0.lock().unwrap();
         let Some(pid) = victim.take() else { return false };
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -KILL {pid}")])
-                .status()
-                .unwrap()
-                .success()
-        );
+        output_of(Command::new("sh").args(["-c", &format!("kill -KILL {pid}")])).unwrap();
         true
     }
 
