@@ -35,7 +35,9 @@ fn a_deployment_is_reached_by_name_all_through_a_rolling_update() {
             let mut hooked = sleeper(name);
             hooked["spec"]["containers"][0]["lifecycle"] =
                 json!({"postStart": {"exec": {"command": hook}}});
-            assert_eq!(home.space.run(hooked)["status"]["initContainerStatuses"], Value::Null);
+            let status = home.space.run(hooked)["status"].take();
+            assert_eq!(status["initContainerStatuses"], Value::Null);
+            assert_eq!(status["containerStatuses"][0]["restartCount"], 0);
             assert_eq!(home.shell(name, "cat /tmp/page").unwrap(), old);
         }
 
